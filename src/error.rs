@@ -1,0 +1,63 @@
+//! The error that Spindle's calls return.
+
+use std::{fmt, io, time::Duration};
+
+/// The result of a Spindle call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message names the cause and, where there is one, the change that fixes it.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A name, setting, QoS or other argument cannot be used.
+    #[error("invalid {what}: {reason}")]
+    Invalid {
+        /// The kind of input and its value.
+        what: String,
+        /// What is wrong with it, and what to change.
+        reason: String,
+    },
+
+    /// A wait ended before what it waited for happened.
+    #[error("timed out after {after:?} waiting for {waiting_for}")]
+    Timeout {
+        /// What did not happen.
+        waiting_for: String,
+        /// How long the call waited.
+        after: Duration,
+    },
+
+    /// A stated limit was reached.
+    #[error("{0}")]
+    Limit(String),
+
+    /// The context or participant has been shut down.
+    #[error("the context has been shut down")]
+    Shutdown,
+
+    /// The operating system refused something.
+    #[error("cannot {action}: {source}")]
+    System {
+        /// What was attempted.
+        action: String,
+        /// The system's answer.
+        source: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(what: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Invalid { what: what.into(), reason: reason.into() }
+    }
+
+    pub(crate) fn system(action: impl Into<String>, source: io::Error) -> Self {
+        Self::System { action: action.into(), source }
+    }
+}
+
+/// Shows the message, because `Debug` is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

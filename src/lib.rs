@@ -1,0 +1,14 @@
+//! A pure-Rust DDS/RTPS stack with a built-in executor and ROS 2 nodes.
+
+mod error;
+mod payload;
+mod sync;
+pub mod time;
+
+pub mod cdr;
+
+mod rtps;
+
+pub mod waitset;
+
+pub use error::{Error, Result};

@@ -1,0 +1,49 @@
+//! One entry of a writer's history: a sample, a disposal or an unregistration (RTPS 2.5, 8.2.3).
+
+use super::Guid;
+use crate::cdr::KeyHash;
+use crate::payload::Payload;
+use crate::time::Timestamp;
+
+/// A change's position in its writer's history, from 1.
+pub(crate) type SequenceNumber = i64;
+
+/// What a change does to its instance. The values are the status info's bits (RTPS 2.5, 9.6.4.9).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ChangeKind {
+    #[default]
+    Alive = 0,
+    Disposed = 1,
+    Unregistered = 2,
+    DisposedAndUnregistered = 3,
+}
+
+/// Names one sample of one writer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SampleIdentity {
+    /// The writer.
+    pub guid: Guid,
+    /// The sample's position in that writer's history.
+    pub sequence: i64,
+}
+
+/// The inline QoS that few changes have.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Extras {
+    /// The request that a reply answers, or where a request wants its reply.
+    pub related: Option<SampleIdentity>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Change {
+    pub sequence: SequenceNumber,
+    pub kind: ChangeKind,
+    pub source_time: Option<Timestamp>,
+    /// As its writer stated it. Some peers send none, or a non-standard one.
+    pub key_hash: Option<KeyHash>,
+    /// The sample, or its key, or nothing.
+    pub payload: Payload,
+    /// Whether the payload holds only the key.
+    pub key_only: bool,
+    pub extras: Option<Box<Extras>>,
+}

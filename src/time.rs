@@ -1,0 +1,91 @@
+//! The two kinds of time, kept apart so that a wall-clock step cannot move a deadline.
+
+use std::ops::{Add, Sub};
+use std::time::{Duration, SystemTime};
+
+/// A point on the steady clock, real or simulated. Arithmetic saturates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instant(u64);
+
+impl Instant {
+    /// The clock's origin: a deadline that has always passed.
+    pub const ZERO: Self = Self(0);
+    /// A deadline that never comes. Adding [`Duration::MAX`] to any instant gives it.
+    pub const NEVER: Self = Self(u64::MAX);
+
+    /// The time from now until this deadline, or `None` if it never comes.
+    pub(crate) fn remaining(self, now: Self) -> Option<Duration> {
+        (self != Self::NEVER).then(|| self - now)
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)))
+    }
+}
+
+impl Sub for Instant {
+    type Output = Duration;
+
+    #[inline]
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// A point on the wall clock, in nanoseconds since the Unix epoch. Arithmetic saturates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Timestamp(i64);
+
+impl Timestamp {
+    /// The time that is `nanos` nanoseconds after the Unix epoch.
+    pub const fn from_nanos(nanos: i64) -> Self {
+        Self(nanos)
+    }
+
+    /// Nanoseconds since the Unix epoch.
+    pub const fn as_nanos(self) -> i64 {
+        self.0
+    }
+}
+
+fn signed_nanos(duration: Duration) -> i64 {
+    i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Timestamp {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(signed_nanos(duration)))
+    }
+}
+
+/// The time since `earlier`, or zero if that is in fact later.
+impl Sub for Timestamp {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
+    }
+}
+
+impl From<SystemTime> for Timestamp {
+    fn from(time: SystemTime) -> Self {
+        match time.duration_since(SystemTime::UNIX_EPOCH) {
+            Ok(after) => Self(signed_nanos(after)),
+            Err(before) => Self(-signed_nanos(before.duration())),
+        }
+    }
+}
+
+impl From<Timestamp> for SystemTime {
+    fn from(time: Timestamp) -> Self {
+        let offset = Duration::from_nanos(time.0.unsigned_abs());
+        if time.0 < 0 { Self::UNIX_EPOCH - offset } else { Self::UNIX_EPOCH + offset }
+    }
+}

@@ -1,0 +1,109 @@
+//! The one interface through which the crate reads the time and blocks, so that a simulation can replace both.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::{Arc, LazyLock};
+use std::task::{Context, Poll, Waker};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use super::parker::DRIVER;
+use super::{Driver, Parker};
+use crate::time::{Instant, Timestamp};
+
+/// A machine's clocks and threads, real or simulated.
+pub(crate) trait Runtime: Send + Sync {
+    fn now(&self) -> Instant;
+
+    fn wall_time(&self) -> Timestamp;
+
+    /// Blocks until `parker` is notified or `deadline` passes, doing I/O meanwhile, and consumes the
+    /// notification. May return early. With a deadline in the past it takes in what has already arrived.
+    fn park(&self, parker: &Arc<Parker>, deadline: Instant);
+
+    /// Starts a thread that has this runtime as its current one.
+    fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()>;
+}
+
+/// The operating system's clocks and threads.
+struct SystemRuntime;
+
+impl Runtime for SystemRuntime {
+    fn now(&self) -> Instant {
+        system_now()
+    }
+
+    fn wall_time(&self) -> Timestamp {
+        SystemTime::now().into()
+    }
+
+    fn park(&self, parker: &Arc<Parker>, deadline: Instant) {
+        match DRIVER.get() {
+            Some(driver) => driver.park(parker, deadline),
+            None => parker.sleep(deadline.remaining(system_now())),
+        }
+        parker.take_notification();
+    }
+
+    fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        thread::Builder::new().name(name).spawn(body).map(drop)
+    }
+}
+
+/// The real steady clock.
+pub(crate) fn system_now() -> Instant {
+    static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+    Instant::ZERO + ORIGIN.elapsed()
+}
+
+pub(crate) fn system() -> Arc<dyn Runtime> {
+    static SYSTEM: LazyLock<Arc<dyn Runtime>> = LazyLock::new(|| Arc::new(SystemRuntime));
+    SYSTEM.clone()
+}
+
+/// Has every real wait from now on go through `driver`.
+pub(crate) fn install_driver(driver: &'static dyn Driver) {
+    DRIVER.get_or_init(|| driver);
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Arc<dyn Runtime>>> = const { RefCell::new(None) };
+    static PARKER: Arc<Parker> = Arc::default();
+}
+
+/// This thread's runtime: the system's, unless a simulation runs the thread.
+pub(crate) fn current() -> Arc<dyn Runtime> {
+    CURRENT.try_with(|current| current.borrow().clone()).ok().flatten().unwrap_or_else(system)
+}
+
+/// Sets this thread's runtime and returns the one that was set before.
+pub(crate) fn replace_current(runtime: Option<Arc<dyn Runtime>>) -> Option<Arc<dyn Runtime>> {
+    CURRENT.replace(runtime)
+}
+
+/// This thread's parker. Nested waits share it, so check the awaited state again before each park.
+pub(crate) fn thread_parker() -> Arc<Parker> {
+    PARKER.try_with(Arc::clone).unwrap_or_default()
+}
+
+/// Blocks this thread until `poll` is ready, or gives `None` after `timeout`.
+pub(crate) fn block_on<T>(
+    runtime: &dyn Runtime,
+    timeout: Duration,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> Option<T> {
+    let deadline = runtime.now() + timeout;
+    let parker = thread_parker();
+    let waker = Waker::from(parker.clone());
+    let mut expired = false;
+    loop {
+        if let Poll::Ready(value) = poll(&mut Context::from_waker(&waker)) {
+            return Some(value);
+        }
+        if expired {
+            return None;
+        }
+        runtime.park(&parker, deadline);
+        expired = runtime.now() >= deadline;
+    }
+}
