@@ -7,6 +7,8 @@ pub mod time;
 
 pub mod cdr;
 
+pub mod qos;
+
 mod rtps;
 
 pub mod waitset;
