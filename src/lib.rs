@@ -11,6 +11,8 @@ pub mod qos;
 
 mod rtps;
 
+mod history_cache;
+
 pub mod waitset;
 
 pub use error::{Error, Result};

@@ -17,6 +17,13 @@ impl Instant {
     pub(crate) fn remaining(self, now: Self) -> Option<Duration> {
         (self != Self::NEVER).then(|| self - now)
     }
+
+    /// For a deadline that has passed and recurs every `period`: how often it has come by `now`, and when it next does.
+    pub(crate) fn periods_until(self, now: Self, period: Duration) -> (u64, Self) {
+        let period = (Self::ZERO + period).0.max(1);
+        let count = now.0.saturating_sub(self.0) / period + 1;
+        (count, Self(self.0.saturating_add(count.saturating_mul(period))))
+    }
 }
 
 impl Add<Duration> for Instant {

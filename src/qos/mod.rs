@@ -67,7 +67,7 @@ pub struct Qos {
     pub presentation: Presentation,
     /// Names or wildcard patterns. A writer and a reader meet if they share one. None means the partition `""`.
     pub partitions: Vec<String>,
-    /// Writer: whether unregistering an instance, or dropping the writer, also disposes of it.
+    /// Writer: whether unregistering an instance also disposes of it. Dropping the writer never does.
     pub autodispose: bool,
     /// Reader: how long the samples of an instance with no writers stay.
     pub autopurge_no_writers: Duration,

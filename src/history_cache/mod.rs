@@ -1,0 +1,228 @@
+//! A reader's samples and instances, with their states and limits (DDS 1.4, 2.2.2.5). No socket, thread or clock.
+//!
+//! Every sample is linked into the reader's queue and its instance's, so the oldest of either is at hand. Instances
+//! are counted under the combinations of states that their samples are in, which answers a read condition at once.
+//! Whatever changes an instance ends by calling `settle`, which keeps those counts right and forgets an instance that
+//! has neither samples nor writers.
+
+mod arena;
+mod insert;
+mod instance;
+mod queue;
+mod select;
+mod state;
+#[cfg(test)]
+mod tests;
+mod timers;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use foldhash::HashMap;
+
+use crate::cdr::KeyHash;
+use crate::payload::Payload;
+use crate::qos::{AccessScope, DestinationOrder, History, Limits, Ownership, Qos, Reliability};
+use crate::time::Instant;
+use arena::{Arena, Id};
+pub use insert::Limit;
+pub(crate) use insert::{Dropped, Insertion, Now, Source};
+use instance::Instance;
+use queue::{Content, Links, OF_READER, Queue, Sample};
+pub(crate) use select::{Access, CachedSample, Scope, Selector, Ticket};
+use state::{COMBINATIONS, Combinations};
+pub use state::{InstanceState, SampleInfo, SampleState, States, ViewState};
+use timers::Timer;
+
+/// Makes the key payload of a whole sample.
+pub(crate) type KeyExtractor = Box<dyn Fn(&[u8]) -> Option<Payload> + Send>;
+
+/// The part of a reader's QoS that its cache acts on.
+struct Rules {
+    depth: usize,
+    limits: Limits,
+    /// Whether the end of an instance is told by a sample without data.
+    notices: bool,
+    exclusive: bool,
+    by_source: bool,
+    /// Whether a collection keeps the order of arrival across instances (DDS 1.4, 2.2.2.5.3.8).
+    ordered: bool,
+    reliable: bool,
+    deadline: Duration,
+    time_filter: Duration,
+    purge_disposed: Duration,
+    purge_no_writers: Duration,
+    /// Whether any rule needs the instances' `Timing`.
+    timed: bool,
+}
+
+pub(crate) struct HistoryCache {
+    rules: Rules,
+    samples: Arena<Sample>,
+    queue: Queue<OF_READER>,
+    notices: usize,
+    bytes: usize,
+    arrivals: u64,
+    instances: Arena<Instance>,
+    by_key: HashMap<KeyHash, Id>,
+    /// The instance that was updated last, which spares a keyless topic the hashing.
+    recent: Option<(KeyHash, Id)>,
+    /// How many instances have a sample in each combination of states, and the combinations for which any has.
+    census: [u32; COMBINATIONS],
+    present: Combinations,
+    /// Those instances by combination and key. Built when a selector first needs it.
+    ordered_index: Option<BTreeMap<(u8, KeyHash), Id>>,
+    timers: BTreeSet<(Instant, Timer)>,
+    key_extractor: Option<KeyExtractor>,
+    /// Scratch space of `select`.
+    picked: Vec<Id>,
+}
+
+impl HistoryCache {
+    /// With `notices`, the end of an instance adds a sample without data. Keyless topics and ROS 2 do without.
+    pub(crate) fn new(qos: &Qos, notices: bool) -> Self {
+        let by_source = qos.destination_order == DestinationOrder::BySource;
+        let periods = [qos.deadline, qos.autopurge_disposed, qos.autopurge_no_writers];
+        let rules = Rules {
+            depth: match qos.history {
+                History::KeepLast(depth) => depth,
+                History::KeepAll => usize::MAX,
+            },
+            limits: qos.limits.resolve(qos.history),
+            notices,
+            exclusive: qos.ownership == Ownership::Exclusive,
+            by_source,
+            ordered: qos.presentation.ordered && qos.presentation.scope > AccessScope::Instance,
+            reliable: qos.reliability == Reliability::Reliable,
+            deadline: qos.deadline,
+            time_filter: qos.time_filter,
+            purge_disposed: qos.autopurge_disposed,
+            purge_no_writers: qos.autopurge_no_writers,
+            timed: by_source || !qos.time_filter.is_zero() || periods != [Duration::MAX; 3],
+        };
+        Self {
+            rules,
+            samples: Arena::new(),
+            queue: Queue::EMPTY,
+            notices: 0,
+            bytes: 0,
+            arrivals: 0,
+            instances: Arena::new(),
+            by_key: HashMap::default(),
+            recent: None,
+            census: [0; COMBINATIONS],
+            present: 0,
+            ordered_index: None,
+            timers: BTreeSet::new(),
+            key_extractor: None,
+            picked: Vec::new(),
+        }
+    }
+
+    /// Lets an instance remember its key without keeping a large first sample alive.
+    pub(crate) fn set_key_extractor(&mut self, extractor: KeyExtractor) {
+        self.key_extractor = Some(extractor);
+    }
+
+    /// How many samples it holds, notices included.
+    pub(crate) fn len(&self) -> usize {
+        self.queue.len as usize
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.queue.len == 0
+    }
+
+    /// Whether it holds a sample in these states.
+    #[inline]
+    pub(crate) fn holds(&self, states: States) -> bool {
+        self.present & states.combinations() != 0
+    }
+
+    /// The state of an instance, if it is known.
+    pub(crate) fn instance_state(&self, key: KeyHash) -> Option<InstanceState> {
+        self.find(key).map(|id| self.instances[id].state)
+    }
+
+    #[inline]
+    fn find(&self, key: KeyHash) -> Option<Id> {
+        match self.recent {
+            Some((recent, id)) if recent == key => Some(id),
+            _ => self.by_key.get(&key).copied(),
+        }
+    }
+
+    #[inline]
+    fn push_sample(&mut self, instance_id: Id, content: Content) -> Id {
+        let instance = &mut self.instances[instance_id];
+        let expires = content.expires;
+        self.bytes += content.payload.len();
+        self.arrivals += 1;
+        let id = self.samples.insert(Sample {
+            content,
+            instance: instance_id,
+            arrival: self.arrivals,
+            generations: instance.generations,
+            state: SampleState::NotRead,
+            links: [Links::NONE; 2],
+        });
+        self.queue.push(&mut self.samples, id);
+        instance.queue.push(&mut self.samples, id);
+        if expires != Instant::NEVER {
+            self.timers.insert((expires, Timer::Lifespan(id)));
+        }
+        id
+    }
+
+    #[inline]
+    fn remove_sample(&mut self, id: Id) -> Sample {
+        let sample = self.samples.remove(id);
+        let instance = &mut self.instances[sample.instance];
+        self.queue.unlink(&mut self.samples, id, &sample);
+        instance.queue.unlink(&mut self.samples, id, &sample);
+        self.bytes -= sample.content.payload.len();
+        if instance.notice == id {
+            instance.notice = Id::NONE;
+            self.notices -= 1;
+        }
+        if sample.content.expires != Instant::NEVER {
+            self.timers.remove(&(sample.content.expires, Timer::Lifespan(id)));
+        }
+        sample
+    }
+
+    #[inline]
+    fn settle(&mut self, id: Id) {
+        let instance = &mut self.instances[id];
+        let combinations = instance.combinations();
+        let changed = combinations ^ std::mem::replace(&mut instance.counted_in, combinations);
+        for position in state::each(changed) {
+            let (bit, count) = (1 << position, &mut self.census[usize::from(position)]);
+            let joined = combinations & bit != 0;
+            *count = if joined { *count + 1 } else { *count - 1 };
+            self.present = if *count > 0 { self.present | bit } else { self.present & !bit };
+            if let Some(index) = &mut self.ordered_index {
+                let entry = (position, instance.key);
+                if joined {
+                    index.insert(entry, id)
+                } else {
+                    index.remove(&entry)
+                };
+            }
+        }
+        if combinations == 0 && instance.writers.is_empty() {
+            self.forget(id);
+        }
+    }
+
+    fn forget(&mut self, id: Id) {
+        self.take_held(id);
+        self.set_due(id, Instant::NEVER);
+        self.by_key.remove(&self.instances.remove(id).key);
+        self.recent = None;
+        if self.by_key.capacity() > 8 * self.by_key.len().max(64) {
+            self.by_key.shrink_to(2 * self.by_key.len());
+        }
+    }
+}
