@@ -14,7 +14,9 @@ pub enum Representation {
 pub struct KeyHash(pub [u8; 16]);
 
 /// ROS 2's RIHS01 hash of a type's description.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+///
+/// It is displayed and parsed as `RIHS01_` and 64 hexadecimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TypeHash(pub [u8; 32]);
 
 /// What a serialized payload holds.

@@ -1,0 +1,198 @@
+//! Reads primitives, strings and lengths, checking each against the bytes that are left.
+
+use super::encoder::Rules;
+use super::fault::{Fault, Outcome, check_bound};
+use super::field::Number;
+
+/// A sample's sequences may take this much memory when decoded, plus a multiple of the payload's size.
+const MEMORY_ALLOWANCE: usize = 16 << 20;
+const MEMORY_PER_PAYLOAD_BYTE: usize = 64;
+
+/// Reads from a payload, and lends slices of it.
+pub struct Decoder<'a> {
+    /// The unread bytes of the innermost part whose length is known.
+    pub(super) rest: &'a [u8],
+    /// The offset of the end of `rest` from where alignment is counted.
+    end: usize,
+    pub(super) rules: Rules,
+    memory_left: usize,
+    /// The next struct is the outermost, and only its key is wanted.
+    pub(super) stop_after_key: bool,
+}
+
+impl<'a> Decoder<'a> {
+    #[inline]
+    pub(super) fn new(body: &'a [u8], rules: Rules) -> Self {
+        let memory_left = body.len().saturating_mul(MEMORY_PER_PAYLOAD_BYTE).saturating_add(MEMORY_ALLOWANCE);
+        Self { rest: body, end: body.len(), rules, memory_left, stop_after_key: false }
+    }
+
+    /// The next `length` bytes, after the padding for a primitive of `unit` bytes.
+    #[inline]
+    pub(super) fn take(&mut self, unit: usize, length: usize) -> Outcome<&'a [u8]> {
+        let padding = self.rules.padding(self.end - self.rest.len(), unit);
+        match self.rest.get(padding..).and_then(|rest| rest.split_at_checked(length)) {
+            Some((taken, rest)) => {
+                self.rest = rest;
+                Ok(taken)
+            }
+            None => Err(cut_short(length.saturating_add(padding), self.rest.len())),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn number<N: Number>(&mut self) -> Outcome<N> {
+        let value: N = bytemuck::pod_read_unaligned(self.take(size_of::<N>(), size_of::<N>())?);
+        Ok(if self.rules.swap { value.swapped() } else { value })
+    }
+
+    #[inline]
+    pub(crate) fn boolean(&mut self) -> Outcome<bool> {
+        match self.number::<u8>()? {
+            byte @ (0 | 1) => Ok(byte == 1),
+            byte => Err(Fault::new(format_args!("{byte} is not a boolean"))),
+        }
+    }
+
+    /// No padding comes before elements that are absent.
+    #[inline]
+    fn bytes_of_numbers<N>(&mut self, count: usize) -> Outcome<&'a [u8]> {
+        if count == 0 { Ok(&[]) } else { self.take(size_of::<N>(), count.saturating_mul(size_of::<N>())) }
+    }
+
+    #[inline]
+    fn restore_order<N: Number>(&self, values: &mut [N]) {
+        if self.rules.swap && size_of::<N>() > 1 {
+            values.iter_mut().for_each(|value| *value = value.swapped());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn numbers_over<N: Number>(&mut self, values: &mut [N]) -> Outcome {
+        let bytes = self.bytes_of_numbers::<N>(values.len())?;
+        bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
+        self.restore_order(values);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn numbers_into<N: Number>(&mut self, count: usize, values: &mut Vec<N>) -> Outcome {
+        let bytes = self.bytes_of_numbers::<N>(count)?;
+        values.clear();
+        match bytemuck::try_cast_slice(bytes) {
+            Ok(aligned) => values.extend_from_slice(aligned),
+            Err(_) => N::extend_from_bytes(values, bytes),
+        }
+        self.restore_order(values);
+        Ok(())
+    }
+
+    /// The number of elements that opens a sequence, each of which takes at least `wire_size` bytes here and
+    /// `memory_size` bytes once decoded.
+    #[inline]
+    pub(crate) fn count(&mut self, bound: Option<usize>, wire_size: usize, memory_size: usize) -> Outcome<usize> {
+        let count = self.number::<u32>()? as usize;
+        check_bound(count, bound)?;
+        if count.saturating_mul(wire_size.max(1)) > self.rest.len() {
+            return Err(overstated(count, self.rest.len()));
+        }
+        self.spend_memory(count.saturating_mul(memory_size))?;
+        Ok(count)
+    }
+
+    #[inline]
+    pub(crate) fn spend_memory(&mut self, bytes: usize) -> Outcome {
+        self.memory_left = self.memory_left.checked_sub(bytes).ok_or_else(too_large)?;
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self, bound: Option<usize>) -> Outcome<&'a str> {
+        let length = self.number::<u32>()? as usize;
+        // Some writers give an empty string no terminator.
+        let ([text @ .., 0] | text @ []) = self.take(1, length)? else {
+            return Err(Fault::new("the string does not end with a NUL"));
+        };
+        check_bound(text.len(), bound)?;
+        str::from_utf8(text).map_err(|_| Fault::new("the string is not UTF-8"))
+    }
+
+    #[inline]
+    pub(crate) fn string_into(&mut self, bound: Option<usize>, target: &mut String) -> Outcome {
+        let text = self.string(bound)?;
+        if target.capacity() < text.len() {
+            *target = text.to_owned();
+        } else {
+            target.clear();
+            target.push_str(text);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn wide_string(&mut self, bound: Option<usize>) -> Outcome<String> {
+        let units = match self.count(None, 1, 0)? {
+            units if self.rules.ros_wide => units,
+            bytes if bytes % 2 == 0 => bytes / 2,
+            _ => return Err(Fault::new("the wide string has an odd number of bytes")),
+        };
+        check_bound(units, bound)?;
+        let units = (0..units).map(|_| self.wide_char()).collect::<Outcome<Vec<_>>>()?;
+        String::from_utf16(&units).map_err(|_| Fault::new("the wide string is not UTF-16"))
+    }
+
+    pub(crate) fn wide_char(&mut self) -> Outcome<u16> {
+        if !self.rules.ros_wide {
+            return self.number();
+        }
+        let unit = self.number::<u32>()?;
+        unit.try_into().map_err(|_| Fault::new(format_args!("{unit:#x} is not a UTF-16 code unit")))
+    }
+
+    /// Reads `body`, within the length that comes first if `wanted` and the encoding has such headers.
+    #[inline]
+    pub(crate) fn delimited(&mut self, wanted: bool, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let outer = if wanted && self.rules.xcdr2 {
+            let length = self.number::<u32>()?;
+            Some(self.narrow(length as usize)?)
+        } else {
+            None
+        };
+        body(self)?;
+        if let Some(outer) = outer {
+            (self.rest, self.end) = outer;
+        }
+        Ok(())
+    }
+
+    /// Reads `body` from the next `length` bytes, counting alignment from their start, and skips what it leaves.
+    pub(super) fn within(&mut self, length: usize, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let outer = self.narrow(length)?;
+        body(self)?;
+        (self.rest, self.end) = outer;
+        Ok(())
+    }
+
+    /// Every such part starts on a multiple of four, so under XCDR2 the new origin changes nothing.
+    fn narrow(&mut self, length: usize) -> Outcome<(&'a [u8], usize)> {
+        let inner = self.take(1, length)?;
+        Ok((std::mem::replace(&mut self.rest, inner), std::mem::replace(&mut self.end, length)))
+    }
+}
+
+#[cold]
+fn cut_short(needed: usize, left: usize) -> Fault {
+    Fault::new(format_args!("it needs {needed} bytes, but only {left} are left"))
+}
+
+#[cold]
+fn overstated(count: usize, left: usize) -> Fault {
+    Fault::new(format_args!("it claims {count} elements, but only {left} bytes are left"))
+}
+
+#[cold]
+fn too_large() -> Fault {
+    Fault::new(format_args!(
+        "the decoded sample would take over {MEMORY_PER_PAYLOAD_BYTE} times the payload's size plus {} MiB",
+        MEMORY_ALLOWANCE >> 20
+    ))
+}
