@@ -35,6 +35,28 @@ pub enum Error {
     #[error("the context has been shut down")]
     Shutdown,
 
+    /// The executor was cancelled before what it was spinning for happened.
+    #[error("the executor has been cancelled; call `resume` to spin it again")]
+    Cancelled,
+
+    /// A callback or task returned an error.
+    #[error("{callback} failed: {source}")]
+    Callback {
+        /// The entity and its node.
+        callback: String,
+        /// What it returned.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+
+    /// A callback or task panicked.
+    #[error("{callback} panicked: {message}")]
+    Panic {
+        /// The entity and its node.
+        callback: String,
+        /// The panic's message.
+        message: String,
+    },
+
     /// The operating system refused something.
     #[error("cannot {action}: {source}")]
     System {

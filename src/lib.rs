@@ -15,4 +15,6 @@ mod history_cache;
 
 pub mod waitset;
 
+pub mod executor;
+
 pub use error::{Error, Result};

@@ -3,7 +3,7 @@
 use std::sync::{self, PoisonError};
 use std::time::Duration;
 
-pub(crate) use sync::MutexGuard;
+pub(crate) use sync::{MutexGuard, atomic};
 
 #[derive(Debug, Default)]
 pub(crate) struct Mutex<T>(sync::Mutex<T>);

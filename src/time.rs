@@ -13,6 +13,14 @@ impl Instant {
     /// A deadline that never comes. Adding [`Duration::MAX`] to any instant gives it.
     pub const NEVER: Self = Self(u64::MAX);
 
+    pub(crate) const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    pub(crate) const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
     /// The time from now until this deadline, or `None` if it never comes.
     pub(crate) fn remaining(self, now: Self) -> Option<Duration> {
         (self != Self::NEVER).then(|| self - now)

@@ -1,9 +1,28 @@
-//! Notification: conditions, the WaitSet, and how a thread waits.
+//! Notification: conditions, timers, the [`WaitSet`], and how a thread or a task waits.
+//!
+//! Everything that can be waited for is a [`Waitable`], which exposes one level-triggered [`Signal`].
+//! A signal that rises marks itself in whatever watches it, so no wait costs more as idle entities are added.
 
+mod alarm;
+mod clock;
+mod deadlines;
+mod future;
+mod guard;
 mod parker;
 pub(crate) mod runtime;
+pub(crate) mod scope;
+mod set;
 mod signal;
+mod source;
+mod timer;
 
+pub use clock::Clock;
+pub(crate) use deadlines::Deadlines;
+pub use future::{Items, Next, Raised, Sleep, sleep};
+pub use guard::GuardCondition;
 pub(crate) use parker::{Driver, Parker};
-pub(crate) use signal::Wakers;
+pub use set::{Key, Ready, WaitResult, WaitSet};
+pub(crate) use signal::{Flag, Wakers, Watcher};
 pub use signal::{Signal, Waitable};
+pub use source::{Kind, Source};
+pub use timer::{Tick, Timer};

@@ -1,10 +1,10 @@
 //! Puts one thread to sleep, on a condition variable or in the transport's poll, and wakes it from either.
 
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 use std::task::Wake;
 use std::time::Duration;
 
+use crate::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use crate::sync::{Condvar, Mutex};
 use crate::time::Instant;
 
@@ -51,6 +51,11 @@ impl Parker {
         self.state.load(SeqCst) == NOTIFIED
     }
 
+    /// Whether the thread stands in the driver's poll.
+    pub(crate) fn is_in_driver(&self) -> bool {
+        self.state.load(SeqCst) == IN_DRIVER
+    }
+
     /// Consumes the notification, if there is one.
     pub(crate) fn take_notification(&self) -> bool {
         self.state.swap(AWAKE, SeqCst) == NOTIFIED
@@ -58,6 +63,11 @@ impl Parker {
 
     /// Sleeps on the condition variable, unless already notified. Leaves the notification in place.
     pub(crate) fn sleep(&self, timeout: Option<Duration>) {
+        match timeout {
+            Some(Duration::ZERO) => return,
+            Some(_) => minimize_timer_slack(),
+            None => {}
+        }
         let guard = self.lock.lock();
         self.while_in(ON_CONDVAR, || drop(self.condvar.wait(guard, timeout)));
     }
@@ -72,6 +82,18 @@ impl Parker {
             block();
             // Failure means that a notification arrived, and it stays.
             let _ = self.state.compare_exchange(state, AWAKE, SeqCst, SeqCst);
+        }
+    }
+}
+
+/// Linux lets a timed sleep run 50 µs over by default, which would be most of a timer's lateness.
+fn minimize_timer_slack() {
+    #[cfg(target_os = "linux")]
+    {
+        thread_local!(static MINIMIZED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
+        if MINIMIZED.try_with(|minimized| minimized.replace(true)) == Ok(false) {
+            // A sandbox may refuse, and then sleeps are merely as precise as anyone's.
+            let _ = rustix::thread::set_current_timer_slack(Some(std::num::NonZeroU64::MIN));
         }
     }
 }

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::parker::DRIVER;
-use super::{Driver, Parker};
+use super::{Driver, Parker, scope};
 use crate::time::{Instant, Timestamp};
 
 /// A machine's clocks and threads, real or simulated.
@@ -86,6 +86,11 @@ pub(crate) fn thread_parker() -> Arc<Parker> {
     PARKER.try_with(Arc::clone).unwrap_or_default()
 }
 
+/// Whether `parker` is this thread's.
+pub(crate) fn is_thread_parker(parker: &Arc<Parker>) -> bool {
+    PARKER.try_with(|own| Arc::ptr_eq(own, parker)).unwrap_or(false)
+}
+
 /// Blocks this thread until `poll` is ready, or gives `None` after `timeout`.
 pub(crate) fn block_on<T>(
     runtime: &dyn Runtime,
@@ -97,13 +102,22 @@ pub(crate) fn block_on<T>(
     let waker = Waker::from(parker.clone());
     let mut expired = false;
     loop {
-        if let Poll::Ready(value) = poll(&mut Context::from_waker(&waker)) {
+        let (polled, wake_at) = scope::poll(&waker, &mut poll);
+        if let Poll::Ready(value) = polled {
             return Some(value);
         }
         if expired {
             return None;
         }
-        runtime.park(&parker, deadline);
+        runtime.park(&parker, deadline.min(wake_at));
         expired = runtime.now() >= deadline;
     }
+}
+
+/// Delivers what has already arrived, and sends what this thread has batched, without sleeping.
+pub(crate) fn take_in(runtime: &dyn Runtime) {
+    let parker = thread_parker();
+    // A notification left over from an earlier wait would cut the intake short.
+    parker.take_notification();
+    runtime.park(&parker, Instant::ZERO);
 }

@@ -1,0 +1,171 @@
+//! The order in which ready callbacks run.
+//!
+//! Under the fair policy calls happen in rounds. Within a round, priority decides. A callback that has run goes to a
+//! later round than everything that is waiting, while one that has been idle joins the round in progress.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use slab::Slab;
+
+use super::Policy;
+
+/// A ready callback's place in the order. The fields are compared from the top, and the least goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket {
+    round: u64,
+    rank: Rank,
+    arrival: u64,
+    slot: usize,
+    lane: usize,
+}
+
+/// Priority and then kind, packed so that the least goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank(u64);
+
+impl Rank {
+    pub(super) fn new(priority: i32, scan_position: usize) -> Self {
+        Self(u64::from(i32::MAX.abs_diff(priority)) << 32 | scan_position as u64)
+    }
+}
+
+/// A group's part of the queue.
+#[derive(Debug)]
+struct Lane {
+    exclusive: bool,
+    busy: bool,
+    /// Tickets put aside while the group was busy. Whenever it is not, one at least as good is in the main heap.
+    held: BinaryHeap<Reverse<Ticket>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    policy: Policy,
+    heap: BinaryHeap<Reverse<Ticket>>,
+    lanes: Slab<Lane>,
+    /// While set, new tickets go to `later`, where they cannot be picked.
+    postponing: bool,
+    later: Vec<Ticket>,
+    waiting: usize,
+    arrivals: u64,
+    round: u64,
+    /// The latest round that any ticket has been given.
+    horizon: u64,
+    round_begun: bool,
+}
+
+impl Queue {
+    pub(super) fn new(policy: Policy) -> Self {
+        Self { policy, ..Self::default() }
+    }
+
+    pub(super) fn add_lane(&mut self, exclusive: bool) -> usize {
+        self.lanes.insert(Lane { exclusive, busy: false, held: BinaryHeap::new() })
+    }
+
+    /// Removes a lane that has no tickets.
+    pub(super) fn remove_lane(&mut self, lane: usize) {
+        self.lanes.remove(lane);
+    }
+
+    /// Makes room for a ticket of each of `callbacks`, of which `in_lane` belong to `lane`, so that no push allocates.
+    pub(super) fn reserve(&mut self, callbacks: usize, lane: usize, in_lane: usize) {
+        self.heap.reserve(callbacks.saturating_sub(self.heap.len()));
+        self.later.reserve(callbacks.saturating_sub(self.later.len()));
+        let lane = &mut self.lanes[lane];
+        if lane.exclusive {
+            lane.held.reserve(in_lane.saturating_sub(lane.held.len()));
+        }
+    }
+
+    /// The first round for a callback that has just run.
+    #[inline]
+    pub(super) fn next_round(&self) -> u64 {
+        self.horizon + 1
+    }
+
+    /// The first round for a new callback. It cannot join one in progress, or a chain of new ones would never end it.
+    pub(super) fn first_round(&self) -> u64 {
+        self.round + u64::from(self.round_begun)
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, slot: usize, lane: usize, rank: Rank, earliest_round: u64) {
+        let round = if self.policy == Policy::Fair { earliest_round.max(self.round) } else { 0 };
+        self.horizon = self.horizon.max(round);
+        self.arrivals += 1;
+        self.waiting += 1;
+        let ticket = Ticket { round, rank, arrival: self.arrivals, slot, lane };
+        if self.postponing {
+            self.later.push(ticket);
+        } else if self.lanes[lane].busy {
+            self.lanes[lane].held.push(Reverse(ticket));
+        } else {
+            self.heap.push(Reverse(ticket));
+        }
+    }
+
+    /// Whether [`pop`](Self::pop) would give something.
+    #[inline]
+    pub(super) fn has_runnable(&mut self) -> bool {
+        while let Some(Reverse(first)) = self.heap.peek() {
+            let lane = &mut self.lanes[first.lane];
+            if !lane.busy {
+                return true;
+            }
+            lane.held.extend(self.heap.pop());
+        }
+        false
+    }
+
+    /// Gives the slot whose turn it is, and makes its group busy if that is exclusive.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<usize> {
+        if !self.has_runnable() {
+            return None;
+        }
+        let Reverse(ticket) = self.heap.pop()?;
+        let lane = &mut self.lanes[ticket.lane];
+        lane.busy = lane.exclusive;
+        self.waiting -= 1;
+        self.round = self.round.max(ticket.round);
+        self.round_begun = true;
+        Some(ticket.slot)
+    }
+
+    /// Ends the call that [`pop`](Self::pop) began.
+    #[inline]
+    pub(super) fn release(&mut self, lane: usize) {
+        let lane = &mut self.lanes[lane];
+        lane.busy = false;
+        if let Some(best) = lane.held.pop() {
+            self.heap.push(best);
+        }
+        // With nobody waiting, nobody is owed a turn, and all start level.
+        if self.waiting == 0 {
+            self.horizon += 1;
+            self.round = self.horizon;
+            self.round_begun = false;
+        }
+    }
+
+    /// Withdraws the tickets of `lane` whose slots `unwanted` picks.
+    pub(super) fn withdraw(&mut self, lane: usize, unwanted: impl Fn(usize) -> bool) {
+        // Moving the held tickets back also replaces the one that stood for them in the heap.
+        self.heap.extend(self.lanes[lane].held.drain());
+        let before = self.heap.len() + self.later.len();
+        let wanted = |ticket: &Ticket| ticket.lane != lane || !unwanted(ticket.slot);
+        self.heap.retain(|Reverse(ticket)| wanted(ticket));
+        self.later.retain(wanted);
+        self.waiting -= before - self.heap.len() - self.later.len();
+    }
+
+    /// While set, what becomes ready has to wait, so that the queue is sure to run dry.
+    pub(super) fn postpone_arrivals(&mut self, postponing: bool) {
+        self.postponing = postponing;
+        if !postponing {
+            self.heap.extend(self.later.drain(..).map(Reverse));
+        }
+    }
+}
