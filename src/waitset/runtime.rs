@@ -78,7 +78,7 @@ pub(crate) fn current() -> Arc<dyn Runtime> {
 
 /// Sets this thread's runtime and returns the one that was set before.
 pub(crate) fn replace_current(runtime: Option<Arc<dyn Runtime>>) -> Option<Arc<dyn Runtime>> {
-    CURRENT.replace(runtime)
+    CURRENT.with(|current| current.replace(runtime))
 }
 
 /// This thread's parker. Nested waits share it, so check the awaited state again before each park.

@@ -48,7 +48,7 @@ impl WaitResult<'_> {
     }
 }
 
-/// The waitables that a wait found ready, in the order in which they became so.
+/// The waitables that a wait found ready.
 pub struct Ready<'a> {
     set: &'a Shared,
     flags: Vec<Arc<Flag>>,

@@ -158,9 +158,11 @@ impl Source for Timer {
                 schedule.next = Instant::NEVER;
                 return Some(Tick { late, missed: 0 });
             }
-            let period = (Instant::ZERO + schedule.period).as_nanos();
-            let missed = (now.as_nanos() - schedule.next.as_nanos()).checked_div(period).unwrap_or(0);
-            schedule.next = schedule.next + Duration::from_nanos(missed * period) + schedule.period;
+            let (overdue, period) =
+                (now.as_nanos() - schedule.next.as_nanos(), (Instant::ZERO + schedule.period).as_nanos());
+            let missed = overdue.checked_div(period).unwrap_or(0);
+            let into_period = overdue.checked_rem(period).unwrap_or(0);
+            schedule.next = now + Duration::from_nanos(period - into_period);
             schedule.missed += missed;
             Some(Tick { late, missed })
         })
