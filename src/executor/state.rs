@@ -126,7 +126,8 @@ impl Callbacks {
     pub(super) fn refresh(&mut self, slot: usize, now: impl FnOnce() -> Instant) {
         let entry = &self.entries[slot];
         let (Phase::Idle, Some(job)) = (entry.phase, &entry.job) else { return };
-        match job.flag.due() {
+        // Until a removal that has begun gets here, a worker would go round picking a callback that it may not call.
+        match if job.record.is_removed() { Flag::LOWERED } else { job.flag.due() } {
             Flag::RAISED => {
                 self.deadlines.remove(slot);
                 self.enqueue(slot, now());

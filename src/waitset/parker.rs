@@ -91,7 +91,7 @@ fn minimize_timer_slack() {
     #[cfg(target_os = "linux")]
     {
         thread_local!(static MINIMIZED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
-        if MINIMIZED.try_with(|minimized| minimized.replace(true)) == Ok(false) {
+        if !MINIMIZED.with(|minimized| minimized.replace(true)) {
             // A sandbox may refuse, and then sleeps are merely as precise as anyone's.
             let _ = rustix::thread::set_current_timer_slack(Some(std::num::NonZeroU64::MIN));
         }
