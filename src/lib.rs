@@ -1,5 +1,8 @@
 //! A pure-Rust DDS/RTPS stack with a built-in executor and ROS 2 nodes.
 
+// Generated code names the crate as its users do.
+extern crate self as spindle;
+
 mod error;
 mod payload;
 mod sync;
@@ -16,5 +19,9 @@ mod history_cache;
 pub mod waitset;
 
 pub mod executor;
+
+pub mod interface;
+
+pub mod msgs;
 
 pub use error::{Error, Result};

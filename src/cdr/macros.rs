@@ -70,7 +70,7 @@ macro_rules! message {
         $vis:vis $keyword:ident $name:ident $(<$parameter:ident: $bound:path>)? { $($body:tt)* }
     )*) => {$(
         $crate::__message_item! {
-            $(#[$($attribute)*])* $vis $keyword $name [$(<$parameter: $bound>)?] [$(<$parameter>)?] { $($body)* }
+            $(#[$($attribute)*])* $vis $keyword $name [$($parameter: $bound)?] { $($body)* }
         }
     )*};
 }
@@ -84,7 +84,7 @@ macro_rules! __message_item {
             $(doc = $doc:tt)? $(derive $derive:tt)? $(serde $serde:tt)? $(cfg_attr $cfg_attr:tt)?
             $(allow $allow:tt)? $(repr $repr:tt)? $(cdr($($option:ident $(= $value:expr)?),* $(,)?))?
         ])*
-        $vis:vis struct $name:ident [$($generics:tt)*] [$($arguments:tt)*] {$(
+        $vis:vis struct $name:ident [$($parameter:ident: $bound:path)?] {$(
             $(#[
                 $(doc = $field_doc:tt)? $(serde $field_serde:tt)? $(cfg_attr $field_cfg_attr:tt)?
                 $(allow $field_allow:tt)? $(default($default:expr))?
@@ -98,22 +98,27 @@ macro_rules! __message_item {
             $(#[doc = $doc])? $(#[derive $derive])? $(#[serde $serde])? $(#[cfg_attr $cfg_attr])?
             $(#[allow $allow])? $(#[repr $repr])?
         )*
-        $vis struct $name $($generics)* {$(
+        $vis struct $name $(<$parameter: $bound>)? {$(
             $($(#[doc = $field_doc])? $(#[serde $field_serde])? $(#[cfg_attr $field_cfg_attr])? $(#[allow $field_allow])?)*
             $field_vis $field: $type,
-        )*}
+        )* $(
+            _parameter: ::core::marker::PhantomData<$parameter>,
+        )?}
 
-        impl $($generics)* ::core::default::Default for $name $($arguments)* {
+        impl $(<$parameter: $bound>)? ::core::default::Default for $name $(<$parameter>)? {
             #[inline]
             fn default() -> Self {
                 #[allow(unused_mut)]
-                let mut value = Self { $($field: $crate::cdr::Field::initial(),)* };
+                let mut value = Self {
+                    $($field: $crate::cdr::Field::initial(),)*
+                    $(_parameter: ::core::marker::PhantomData::<$parameter>,)?
+                };
                 $($($(value.$field = $default;)?)*)*
                 value
             }
         }
 
-        impl $($generics)* $crate::cdr::Message for $name $($arguments)* {
+        impl $(<$parameter: $bound>)? $crate::cdr::Message for $name $(<$parameter>)? {
             const DECLARATION: $crate::cdr::__private::Declaration =
                 $crate::cdr::__private::Declaration::new(stringify!($name)) $($($(.$option($($value)?))*)?)*;
 
@@ -139,7 +144,7 @@ macro_rules! __message_item {
             $(doc = $doc:tt)? $(derive $derive:tt)? $(serde $serde:tt)? $(cfg_attr $cfg_attr:tt)?
             $(allow $allow:tt)? $(repr $repr:tt)? $(cdr($($option:ident $(= $value:expr)?),* $(,)?))?
         ])*
-        $vis:vis enum $name:ident [] [] {
+        $vis:vis enum $name:ident [] {
             $($(#[$variant_attribute:meta])* $variant:ident $(= $number:expr)?),+ $(,)?
         }
     ) => {
@@ -195,7 +200,7 @@ macro_rules! __message_item {
             $(doc = $doc:tt)? $(derive $derive:tt)? $(serde $serde:tt)? $(cfg_attr $cfg_attr:tt)?
             $(allow $allow:tt)? $(switch($discriminator:ty))? $(cdr($($option:ident $(= $value:expr)?),* $(,)?))?
         ])*
-        $vis:vis enum $name:ident [] [] {$(
+        $vis:vis enum $name:ident [] {$(
             $(#[
                 $(doc = $case_doc:tt)? $(serde $case_serde:tt)? $(cfg_attr $case_cfg_attr:tt)?
                 $(case($($label:expr),+ $(,)?))? $(cdr $case_options:tt)?

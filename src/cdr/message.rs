@@ -79,11 +79,13 @@ pub fn codec_of<T: Message>() -> Arc<dyn Codec<T>> {
 }
 
 /// Is shown each member of a struct in turn.
+#[doc(hidden)]
 pub trait Visit {
     fn member<F: Field>(&mut self, value: &F);
 }
 
 /// Is handed each member of a struct in turn.
+#[doc(hidden)]
 pub trait VisitMut {
     fn member<F: Field>(&mut self, value: &mut F);
 }
@@ -369,6 +371,7 @@ impl<C: FnMut(&mut dyn AnyField)> VisitMut for Nth<C> {
 }
 
 /// A member whose type has been erased.
+#[doc(hidden)]
 pub trait AnyField {
     fn is_present(&self) -> bool;
     fn encode(&self, encoder: &mut Encoder<'_>, spec: Spec) -> Outcome;

@@ -19,6 +19,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[doc(hidden)]
 pub(crate) mod choice;
 mod codec;
 pub(crate) mod decoder;
@@ -29,6 +30,7 @@ pub(crate) mod field;
 pub(crate) mod framing;
 mod macros;
 mod message;
+#[doc(hidden)]
 mod options;
 mod service;
 pub(crate) mod topic;

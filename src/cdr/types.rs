@@ -119,6 +119,18 @@ pub struct MemberType {
     pub optional: bool,
     /// Whether a reader that does not know it must refuse the sample.
     pub must_understand: bool,
+    /// The default that a definition file declares.
+    pub(crate) default: Option<Literal>,
+}
+
+/// A constant or default, checked against its type. An enumerator is its value, and a character its code.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Literal {
+    Bool(bool),
+    Integer(i128),
+    Float(f64),
+    Text(String),
+    List(Vec<Literal>),
 }
 
 /// An enumeration.
@@ -161,7 +173,7 @@ pub struct CaseType {
 
 impl MemberType {
     pub(crate) fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.into(), ty, id: 0, key: false, optional: false, must_understand: false }
+        Self { name: name.into(), ty, id: 0, key: false, optional: false, must_understand: false, default: None }
     }
 }
 
