@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem;
 
 use slab::Slab;
 
@@ -36,17 +37,63 @@ struct Lane {
     exclusive: bool,
     busy: bool,
     /// Tickets put aside while the group was busy. Whenever it is not, one at least as good is in the main heap.
-    held: BinaryHeap<Reverse<Ticket>>,
+    held: Tickets,
+}
+
+/// A min-heap of tickets. Mostly there is just one, which then stays out of the heap proper.
+#[derive(Debug, Default)]
+struct Tickets {
+    /// Less than all the rest.
+    first: Option<Ticket>,
+    rest: BinaryHeap<Reverse<Ticket>>,
+}
+
+impl Tickets {
+    #[inline]
+    fn push(&mut self, ticket: Ticket) {
+        match &mut self.first {
+            None if self.rest.is_empty() => self.first = Some(ticket),
+            Some(first) if ticket < *first => self.rest.push(Reverse(mem::replace(first, ticket))),
+            _ => self.rest.push(Reverse(ticket)),
+        }
+    }
+
+    #[inline]
+    fn peek(&self) -> Option<&Ticket> {
+        self.first.as_ref().or_else(|| self.rest.peek().map(|Reverse(ticket)| ticket))
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<Ticket> {
+        self.first.take().or_else(|| self.rest.pop().map(|Reverse(ticket)| ticket))
+    }
+
+    fn reserve_total(&mut self, tickets: usize) {
+        self.rest.reserve(tickets.saturating_sub(self.rest.len()));
+    }
+
+    /// Gives the number removed.
+    fn retain(&mut self, wanted: impl Fn(&Ticket) -> bool) -> usize {
+        let before = self.rest.len();
+        self.rest.retain(|Reverse(ticket)| wanted(ticket));
+        before - self.rest.len() + usize::from(self.first.take_if(|ticket| !wanted(ticket)).is_some())
+    }
+
+    fn take_all_of(&mut self, other: &mut Self) {
+        while let Some(ticket) = other.pop() {
+            self.push(ticket);
+        }
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Queue {
     policy: Policy,
-    heap: BinaryHeap<Reverse<Ticket>>,
+    heap: Tickets,
     lanes: Slab<Lane>,
     /// While set, new tickets go to `later`, where they cannot be picked.
     postponing: bool,
-    later: Vec<Ticket>,
+    later: Tickets,
     waiting: usize,
     arrivals: u64,
     round: u64,
@@ -61,7 +108,7 @@ impl Queue {
     }
 
     pub(super) fn add_lane(&mut self, exclusive: bool) -> usize {
-        self.lanes.insert(Lane { exclusive, busy: false, held: BinaryHeap::new() })
+        self.lanes.insert(Lane { exclusive, busy: false, held: Tickets::default() })
     }
 
     /// Removes a lane that has no tickets.
@@ -71,11 +118,11 @@ impl Queue {
 
     /// Makes room for a ticket of each of `callbacks`, of which `in_lane` belong to `lane`, so that no push allocates.
     pub(super) fn reserve(&mut self, callbacks: usize, lane: usize, in_lane: usize) {
-        self.heap.reserve(callbacks.saturating_sub(self.heap.len()));
-        self.later.reserve(callbacks.saturating_sub(self.later.len()));
+        self.heap.reserve_total(callbacks);
+        self.later.reserve_total(callbacks);
         let lane = &mut self.lanes[lane];
         if lane.exclusive {
-            lane.held.reserve(in_lane.saturating_sub(lane.held.len()));
+            lane.held.reserve_total(in_lane);
         }
     }
 
@@ -100,21 +147,22 @@ impl Queue {
         if self.postponing {
             self.later.push(ticket);
         } else if self.lanes[lane].busy {
-            self.lanes[lane].held.push(Reverse(ticket));
+            self.lanes[lane].held.push(ticket);
         } else {
-            self.heap.push(Reverse(ticket));
+            self.heap.push(ticket);
         }
     }
 
     /// Whether [`pop`](Self::pop) would give something.
     #[inline]
     pub(super) fn has_runnable(&mut self) -> bool {
-        while let Some(Reverse(first)) = self.heap.peek() {
+        while let Some(&first) = self.heap.peek() {
             let lane = &mut self.lanes[first.lane];
             if !lane.busy {
                 return true;
             }
-            lane.held.extend(self.heap.pop());
+            lane.held.push(first);
+            self.heap.pop();
         }
         false
     }
@@ -125,7 +173,7 @@ impl Queue {
         if !self.has_runnable() {
             return None;
         }
-        let Reverse(ticket) = self.heap.pop()?;
+        let ticket = self.heap.pop()?;
         let lane = &mut self.lanes[ticket.lane];
         lane.busy = lane.exclusive;
         self.waiting -= 1;
@@ -152,20 +200,20 @@ impl Queue {
 
     /// Withdraws the tickets of `lane` whose slots `unwanted` picks.
     pub(super) fn withdraw(&mut self, lane: usize, unwanted: impl Fn(usize) -> bool) {
-        // Moving the held tickets back also replaces the one that stood for them in the heap.
-        self.heap.extend(self.lanes[lane].held.drain());
-        let before = self.heap.len() + self.later.len();
         let wanted = |ticket: &Ticket| ticket.lane != lane || !unwanted(ticket.slot);
-        self.heap.retain(|Reverse(ticket)| wanted(ticket));
-        self.later.retain(wanted);
-        self.waiting -= before - self.heap.len() - self.later.len();
+        let held = &mut self.lanes[lane].held;
+        self.waiting -= self.heap.retain(wanted) + self.later.retain(wanted) + held.retain(wanted);
+        // The ticket that stood for the held ones may be among those gone.
+        if let Some(best) = held.pop() {
+            self.heap.push(best);
+        }
     }
 
     /// While set, what becomes ready has to wait, so that the queue is sure to run dry.
     pub(super) fn postpone_arrivals(&mut self, postponing: bool) {
         self.postponing = postponing;
         if !postponing {
-            self.heap.extend(self.later.drain(..).map(Reverse));
+            self.heap.take_all_of(&mut self.later);
         }
     }
 }

@@ -148,7 +148,9 @@ impl Registry {
                 if state.abandoned {
                     return Ok(());
                 }
-                let lane = state.callbacks.add_group(Arc::downgrade(self), self.exclusive);
+                // One thread keeps every group exclusive by itself.
+                let exclusive = self.exclusive && scheduler.settings.threads > 1;
+                let lane = state.callbacks.add_group(Arc::downgrade(self), exclusive);
                 drop(state);
                 let home = inner.home.insert(Home { scheduler: scheduler.clone(), lane });
                 inner.callbacks.iter_mut().for_each(|(_, callback)| home.admit(callback, inner.priority));

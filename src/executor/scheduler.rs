@@ -136,8 +136,10 @@ impl State {
         until
     }
 
-    pub(super) fn wake_up(&mut self, parker: &Arc<Parker>) {
-        self.sleepers.retain(|sleeper| !Arc::ptr_eq(&sleeper.parker, parker));
+    /// Takes this thread off the list, and says whether it had been roused.
+    pub(super) fn wake_up(&mut self, parker: &Arc<Parker>) -> bool {
+        let index = self.sleepers.iter().position(|sleeper| Arc::ptr_eq(&sleeper.parker, parker));
+        index.is_some_and(|index| self.sleepers.remove(index).roused)
     }
 
     /// The sleeper that is this very thread, which is then delivering a datagram from inside its park.
@@ -180,7 +182,7 @@ impl Watcher for Scheduler {
         }
         let mut state = self.lock();
         let runs_at_once = state.own_sleeper().is_some();
-        state.callbacks.refresh(slot, || if runs_at_once { Instant::NEVER } else { self.runtime.now() });
+        state.callbacks.refresh(slot, || if runs_at_once { Instant::NEVER } else { self.runtime.rough_now() });
         Self::hand_over(state);
     }
 

@@ -13,7 +13,8 @@ use crate::{Error, Result};
 /// A spin call in progress. Dropping it ends the helper threads, even if the caller is unwinding.
 pub(super) struct Spin<'a> {
     scheduler: &'a Arc<Scheduler>,
-    placement: Option<Placement>,
+    has_helpers: bool,
+    ended: bool,
 }
 
 impl<'a> Spin<'a> {
@@ -24,15 +25,13 @@ impl<'a> Spin<'a> {
                           spawn a task to wait for something, or give the executor more threads";
             return Err(Error::invalid("spin", reason));
         }
-        let mut spin = Self { scheduler, placement: None };
-        spin.placement = Placement::apply(&scheduler.settings)?;
+        let mut spin = Self { scheduler, has_helpers: helpers > 0, ended: false };
+        let _placement = Placement::apply(&scheduler.settings)?;
         for number in 1..=helpers {
             spin.start_helper(number)?;
         }
         let value = body();
-        spin.end_helpers();
-        let failure = scheduler.lock().failure.take();
-        failure.map_or(Ok(value), Err)
+        spin.end().map_or(Ok(value), Err)
     }
 
     fn start_helper(&self, number: usize) -> Result<()> {
@@ -43,11 +42,20 @@ impl<'a> Spin<'a> {
         started.map_err(|error| Error::system(format!("start the thread {name}"), error))
     }
 
+    /// Leaves the executor ready for another spin, and gives this one's failure.
+    fn end(&mut self) -> Option<Error> {
+        self.ended = true;
+        if self.has_helpers {
+            self.end_helpers();
+        }
+        let mut state = self.scheduler.lock();
+        (state.spinning, state.ending) = (false, false);
+        state.callbacks.queue.postpone_arrivals(false);
+        state.failure.take()
+    }
+
     fn end_helpers(&self) {
         let scheduler = self.scheduler;
-        if scheduler.settings.threads == 1 || scheduler.lock().helpers == 0 {
-            return;
-        }
         scheduler.broadcast(|state| state.ending = true);
         runtime::block_on(&*scheduler.runtime, Duration::MAX, |context| {
             let mut state = scheduler.lock();
@@ -62,13 +70,9 @@ impl<'a> Spin<'a> {
 
 impl Drop for Spin<'_> {
     fn drop(&mut self) {
-        self.end_helpers();
-        let mut state = self.scheduler.lock();
-        (state.spinning, state.ending) = (false, false);
-        state.callbacks.queue.postpone_arrivals(false);
-        let unreported = state.failure.take();
-        drop(state);
-        if let Some(error) = unreported {
+        if !self.ended
+            && let Some(error) = self.end()
+        {
             tracing::error!("{error}");
         }
     }

@@ -55,7 +55,7 @@ impl Scheduler {
         let mut overdue_blanks = 0;
         let mut just_parked = false;
         // The end of one call is the start of the next, so a busy worker reads the clock once for each.
-        let mut now = self.runtime.now();
+        let mut now = self.runtime.rough_now();
         let mut state = self.lock();
         let end = loop {
             if state.must_stop() {
@@ -91,9 +91,12 @@ impl Scheduler {
             drop(state);
             self.runtime.park(&parker, until);
             just_parked = true;
-            now = self.runtime.now();
+            now = self.runtime.rough_now();
             state = self.lock();
-            state.wake_up(&parker);
+            if !state.wake_up(&parker) {
+                // The next scan may be the last word on whether a timer is due.
+                now = self.runtime.now();
+            }
         };
         Self::hand_over(state);
         (end, calls)
@@ -111,7 +114,7 @@ impl Scheduler {
                 Self::hand_over(state);
             }
         });
-        let now = self.runtime.now();
+        let now = self.runtime.rough_now();
         let (called, failed) = (outcome.is_some(), matches!(outcome, Some(Err(_))));
         if let Some(Err(fault)) = outcome {
             let record = self.lock().callbacks.record(turn).clone();

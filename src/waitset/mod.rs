@@ -5,6 +5,8 @@
 
 mod alarm;
 mod clock;
+#[cfg(target_arch = "x86_64")]
+mod cycles;
 mod deadlines;
 mod future;
 mod guard;
@@ -14,6 +16,8 @@ pub(crate) mod scope;
 mod set;
 mod signal;
 mod source;
+#[cfg(all(test, not(spindle_loom)))]
+mod tests;
 mod timer;
 
 pub use clock::Clock;

@@ -15,6 +15,11 @@ use crate::time::{Instant, Timestamp};
 pub(crate) trait Runtime: Send + Sync {
     fn now(&self) -> Instant;
 
+    /// The time, cheaply. It may be off by microseconds, and so may step back by as much.
+    fn rough_now(&self) -> Instant {
+        self.now()
+    }
+
     fn wall_time(&self) -> Timestamp;
 
     /// Blocks until `parker` is notified or `deadline` passes, doing I/O meanwhile, and consumes the
@@ -31,6 +36,11 @@ struct SystemRuntime;
 impl Runtime for SystemRuntime {
     fn now(&self) -> Instant {
         system_now()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn rough_now(&self) -> Instant {
+        super::cycles::estimate_now()
     }
 
     fn wall_time(&self) -> Timestamp {

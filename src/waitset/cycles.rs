@@ -1,0 +1,58 @@
+//! The steady clock at a third of its price, for code that times every callback.
+//!
+//! Each thread reads the real clock about every 50 µs, and counts processor cycles in between. Nothing is trusted for
+//! longer than that, so there is no calibration, and a counter that jumps or changes pace spoils one interval at most.
+
+use std::cell::Cell;
+
+use super::runtime::system_now;
+use crate::time::Instant;
+
+/// How many cycles a reading of the real clock serves for.
+const INTERVAL: u64 = 1 << 17;
+
+/// A pace of one nanosecond per cycle, which is slower than any real counter's.
+const UNIT_PACE: u64 = 1 << 32;
+
+#[derive(Clone, Copy)]
+struct Anchor {
+    cycles: u64,
+    nanos: u64,
+    /// Nanoseconds per cycle over the interval that ended here, in units of [`UNIT_PACE`].
+    measured_pace: u64,
+    /// The lesser of the last two measured, since a preemption between two readings inflates one. Zero until known.
+    pace: u64,
+}
+
+thread_local!(static ANCHOR: Cell<Anchor> = const { Cell::new(Anchor { cycles: 0, nanos: 0, measured_pace: 0, pace: 0 }) });
+
+#[inline]
+#[expect(unsafe_code, reason = "the intrinsic is declared unsafe")]
+fn cycles() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+#[inline]
+pub(super) fn estimate_now() -> Instant {
+    let anchor = ANCHOR.with(Cell::get);
+    let elapsed = cycles().wrapping_sub(anchor.cycles);
+    if elapsed >= INTERVAL {
+        return renew(anchor);
+    }
+    if anchor.pace == 0 {
+        return system_now();
+    }
+    Instant::from_nanos(anchor.nanos + elapsed * anchor.pace / UNIT_PACE)
+}
+
+#[cold]
+fn renew(old: Anchor) -> Instant {
+    let (now, cycles) = (system_now(), cycles());
+    let nanos = now.as_nanos();
+    let pace = nanos.saturating_sub(old.nanos) as f64 / cycles.wrapping_sub(old.cycles) as f64;
+    let measured_pace = if old.cycles == 0 || pace > 1.0 { 0 } else { (pace * UNIT_PACE as f64) as u64 };
+    ANCHOR
+        .with(|anchor| anchor.set(Anchor { cycles, nanos, measured_pace, pace: measured_pace.min(old.measured_pace) }));
+    now
+}
