@@ -35,6 +35,23 @@ impl Group {
     pub fn close(&self) {
         self.0.close();
     }
+
+    fn call_once<R, O>(&self, source: R, callback: impl FnOnce(R::Item) -> O + Send + 'static) -> Handle
+    where
+        R: Source + Send + Sync + 'static,
+        O: Outcome,
+    {
+        let callback = Mutex::new(Some(callback));
+        self.0.add(source, |source, handle| {
+            let handle = handle.clone();
+            Box::new(move |_| {
+                let item = source.take_one()?;
+                handle.remove();
+                let callback = callback.lock().take()?;
+                Some(callback(item).into_result())
+            })
+        })
+    }
 }
 
 impl fmt::Debug for Group {
@@ -104,8 +121,17 @@ impl<S: Send + 'static> ExclusiveGroup<S> {
         delay: Duration,
         callback: impl FnOnce(&mut S) -> O + Send + 'static,
     ) -> TimerHandle {
+        TimerHandle::new(Timer::once(delay), |timer| self.once(timer, move |state, _| callback(state)))
+    }
+
+    /// Calls `callback` with the first item of `source`, and then removes it.
+    pub fn once<R, O>(&self, source: R, callback: impl FnOnce(&mut S, R::Item) -> O + Send + 'static) -> Handle
+    where
+        R: Source + Send + Sync + 'static,
+        O: Outcome,
+    {
         let state = self.state.clone();
-        self.group.call_once(delay, move || callback(&mut state.lock()))
+        self.group.call_once(source, move |item| callback(&mut state.lock(), item))
     }
 
     /// Gives `inspect` the state, or gives `None` if a callback has it now.
@@ -177,7 +203,16 @@ impl ReentrantGroup {
 
     /// Calls `callback` once, after `delay`, and then removes it.
     pub fn after<O: Outcome>(&self, delay: Duration, callback: impl FnOnce() -> O + Send + 'static) -> TimerHandle {
-        self.0.call_once(delay, callback)
+        TimerHandle::new(Timer::once(delay), |timer| self.once(timer, move |_| callback()))
+    }
+
+    /// Calls `callback` with the first item of `source`, and then removes it.
+    pub fn once<R, O>(&self, source: R, callback: impl FnOnce(R::Item) -> O + Send + 'static) -> Handle
+    where
+        R: Source + Send + Sync + 'static,
+        O: Outcome,
+    {
+        self.0.call_once(source, callback)
     }
 }
 
@@ -192,22 +227,5 @@ impl Deref for ReentrantGroup {
 
     fn deref(&self) -> &Group {
         &self.0
-    }
-}
-
-impl Group {
-    fn call_once<O: Outcome>(&self, delay: Duration, callback: impl FnOnce() -> O + Send + 'static) -> TimerHandle {
-        let callback = Mutex::new(Some(callback));
-        TimerHandle::new(Timer::once(delay), |timer| {
-            self.0.add(timer, |timer, handle| {
-                let handle = handle.clone();
-                Box::new(move |_| {
-                    timer.take_one()?;
-                    handle.remove();
-                    let callback = callback.lock().take()?;
-                    Some(callback().into_result())
-                })
-            })
-        })
     }
 }
