@@ -31,6 +31,14 @@ pub enum Error {
     #[error("{0}")]
     Limit(String),
 
+    /// A value cannot be encoded, as when it exceeds a bound.
+    #[error(transparent)]
+    Encode(#[from] crate::cdr::EncodeError),
+
+    /// A payload cannot be decoded.
+    #[error(transparent)]
+    Decode(#[from] crate::cdr::DecodeError),
+
     /// The context or participant has been shut down.
     #[error("the context has been shut down")]
     Shutdown,

@@ -87,6 +87,23 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
+    /// Replaces `bytes` with `count` primitives of `unit` bytes each, in this machine's byte order.
+    pub(crate) fn units_into(&mut self, unit: usize, count: usize, bytes: &mut Vec<u8>) -> Outcome {
+        bytes.clear();
+        if count > 0 {
+            bytes.extend_from_slice(self.take(unit, count.saturating_mul(unit))?);
+        }
+        self.rules.reorder(unit, bytes);
+        Ok(())
+    }
+
+    /// Reads one primitive as wide as `bytes`.
+    pub(crate) fn unit_over(&mut self, bytes: &mut [u8]) -> Outcome {
+        bytes.copy_from_slice(self.take(bytes.len(), bytes.len())?);
+        self.rules.reorder(bytes.len(), bytes);
+        Ok(())
+    }
+
     /// The number of elements that opens a sequence, each of which takes at least `wire_size` bytes here and
     /// `memory_size` bytes once decoded.
     #[inline]
@@ -113,8 +130,8 @@ impl<'a> Decoder<'a> {
         let ([text @ .., 0] | text @ []) = self.take(1, length)? else {
             return Err(Fault::new("the string does not end with a NUL"));
         };
-        check_bound(text.len(), bound)?;
-        str::from_utf8(text).map_err(|_| Fault::new("the string is not UTF-8"))
+        let text = str::from_utf8(text).map_err(|_| Fault::new("the string is not UTF-8"))?;
+        check_bound(self.rules.bounded_length(text, bound), bound).map(|()| text)
     }
 
     #[inline]
@@ -131,17 +148,17 @@ impl<'a> Decoder<'a> {
 
     pub(crate) fn wide_string(&mut self, bound: Option<usize>) -> Outcome<String> {
         let units = match self.count(None, 1, 0)? {
-            units if self.rules.ros_wide => units,
+            units if self.rules.ros => units,
             bytes if bytes % 2 == 0 => bytes / 2,
             _ => return Err(Fault::new("the wide string has an odd number of bytes")),
         };
-        check_bound(units, bound)?;
         let units = (0..units).map(|_| self.wide_char()).collect::<Outcome<Vec<_>>>()?;
-        String::from_utf16(&units).map_err(|_| Fault::new("the wide string is not UTF-16"))
+        let text = String::from_utf16(&units).map_err(|_| Fault::new("the wide string is not UTF-16"))?;
+        check_bound(if self.rules.ros { text.chars().count() } else { units.len() }, bound).map(|()| text)
     }
 
     pub(crate) fn wide_char(&mut self) -> Outcome<u16> {
-        if !self.rules.ros_wide {
+        if !self.rules.ros {
             return self.number();
         }
         let unit = self.number::<u32>()?;

@@ -17,8 +17,8 @@ pub(super) struct Rules {
     pub(super) xcdr2: bool,
     /// The byte order is not this machine's.
     pub(super) swap: bool,
-    /// Wide characters take four bytes, as ROS 2 writes them, and not the standard's two.
-    pub(super) ros_wide: bool,
+    /// ROS 2's dialect: wide characters take four bytes and not two, and a string's bound counts characters.
+    pub(super) ros: bool,
     pub(super) scope: Scope,
 }
 
@@ -33,6 +33,18 @@ pub(super) enum Scope {
 }
 
 impl Rules {
+    /// The length that a string's bound applies to. rclpy lets a string have more bytes than its bound.
+    #[inline]
+    pub(super) fn bounded_length(self, text: &str, bound: Option<usize>) -> usize {
+        if self.ros && bound.is_some_and(|bound| text.len() > bound) { text.chars().count() } else { text.len() }
+    }
+
+    pub(super) fn reorder(self, unit: usize, bytes: &mut [u8]) {
+        if self.swap {
+            bytes.chunks_exact_mut(unit).for_each(<[u8]>::reverse);
+        }
+    }
+
     /// The bytes to skip at `offset` before a primitive of `size` bytes.
     #[inline]
     pub(super) fn padding(self, offset: usize, size: usize) -> usize {
@@ -77,6 +89,16 @@ impl Encoder<'_> {
         self.out.extend_from_slice(bytemuck::cast_slice(values));
     }
 
+    /// Writes primitives of `unit` bytes each, given in this machine's byte order.
+    pub(crate) fn units(&mut self, unit: usize, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            self.align(unit);
+        }
+        let start = self.out.len();
+        self.numbers(bytes);
+        self.rules.reorder(unit, &mut self.out[start..]);
+    }
+
     /// A key is hashed whatever its length: it is the sample's encoding that reports the excess.
     #[inline]
     fn check_bound(&self, length: usize, bound: Option<usize>) -> Outcome {
@@ -93,7 +115,7 @@ impl Encoder<'_> {
 
     #[inline]
     pub(crate) fn string(&mut self, text: &str, bound: Option<usize>) -> Outcome {
-        self.check_bound(text.len(), bound)?;
+        self.check_bound(self.rules.bounded_length(text, bound), bound)?;
         self.number(text.len() as u32 + 1);
         self.out.reserve(text.len() + 4);
         self.out.extend_from_slice(text.as_bytes());
@@ -103,14 +125,14 @@ impl Encoder<'_> {
 
     pub(crate) fn wide_string(&mut self, text: &str, bound: Option<usize>) -> Outcome {
         let units = text.encode_utf16().count();
-        self.check_bound(units, bound)?;
-        self.count(if self.rules.ros_wide { units } else { 2 * units }, None)?;
+        self.check_bound(if self.rules.ros { text.chars().count() } else { units }, bound)?;
+        self.count(if self.rules.ros { units } else { 2 * units }, None)?;
         text.encode_utf16().for_each(|unit| self.wide_char(unit));
         Ok(())
     }
 
     pub(crate) fn wide_char(&mut self, unit: u16) {
-        if self.rules.ros_wide { self.number(u32::from(unit)) } else { self.number(unit) }
+        if self.rules.ros { self.number(u32::from(unit)) } else { self.number(unit) }
     }
 
     /// Writes `body`, after its length if `wanted` and the encoding has such headers (DHEADER, 7.4.3.4.1).

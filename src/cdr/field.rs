@@ -267,21 +267,12 @@ impl Field for LongDouble {
     }
 
     fn encode_field(&self, encoder: &mut Encoder<'_>, _: Spec) -> Outcome {
-        let mut bytes = self.0;
-        if encoder.rules.swap {
-            bytes.reverse();
-        }
-        encoder.align(8);
-        encoder.numbers(&bytes);
+        encoder.units(self.0.len(), &self.0);
         Ok(())
     }
 
     fn decode_field(&mut self, decoder: &mut Decoder<'_>, _: Spec) -> Outcome {
-        self.0.copy_from_slice(decoder.take(8, 16)?);
-        if decoder.rules.swap {
-            self.0.reverse();
-        }
-        Ok(())
+        decoder.unit_over(&mut self.0)
     }
 }
 

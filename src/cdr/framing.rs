@@ -63,7 +63,7 @@ fn members_in(scope: Scope, members: &dyn Members) -> impl Iterator<Item = usize
 pub(crate) trait Slots {
     fn decode(&mut self, index: usize, decoder: &mut Decoder<'_>) -> Outcome;
     /// Gives a member that the payload lacks its default, or leaves it absent if it is optional.
-    fn reset(&mut self, index: usize, decoder: &mut Decoder<'_>) -> Outcome;
+    fn reset(&mut self, index: usize);
 }
 
 type Body<'b, 'a> = &'b mut dyn FnMut(&mut Encoder<'a>) -> Outcome;
@@ -213,28 +213,27 @@ impl<'a> Decoder<'a> {
             [] => true,
             rest => !self.rules.xcdr2 && rest.len() < 4 && rest.iter().all(|&byte| byte == 0),
         };
-        let outcome = if may_be_absent && self.rest.is_empty() {
-            return slots.reset(index, self);
-        } else if !role.optional {
-            slots.decode(index, self)
-        } else {
-            self.optional_member(index, slots)
-        };
-        if outcome.is_err() && may_be_absent && only_padding_left {
+        if !(may_be_absent && self.rest.is_empty()) {
+            let outcome = if role.optional { self.optional_member(index, slots) } else { slots.decode(index, self) };
+            if outcome.is_ok() || !(may_be_absent && only_padding_left) {
+                return outcome;
+            }
             self.rest = &[];
-            return slots.reset(index, self);
         }
-        outcome
+        slots.reset(index);
+        Ok(())
     }
 
     fn optional_member(&mut self, index: usize, slots: &mut dyn Slots) -> Outcome {
         if self.rules.xcdr2 {
-            return if self.boolean()? { slots.decode(index, self) } else { slots.reset(index, self) };
+            if self.boolean()? {
+                return slots.decode(index, self);
+            }
+        } else if let Some(Header { length: length @ 1.., .. }) = self.parameter_header()? {
+            return self.within(length, |decoder| slots.decode(index, decoder));
         }
-        match self.parameter_header()?.map_or(0, |header| header.length) {
-            0 => slots.reset(index, self),
-            length => self.within(length, |decoder| slots.decode(index, decoder)),
-        }
+        slots.reset(index);
+        Ok(())
     }
 
     fn members_by_id(&mut self, members: &dyn Members, slots: &mut dyn Slots, only_keys: bool) -> Outcome {
@@ -254,7 +253,8 @@ impl<'a> Decoder<'a> {
             }
             Ok(true)
         })?;
-        (0..count).filter(|&index| !seen[index]).try_for_each(|index| slots.reset(index, self))
+        (0..count).filter(|&index| !seen[index]).for_each(|index| slots.reset(index));
+        Ok(())
     }
 
     /// Reads a union: `select` reads the discriminator, and `member` what that selects, if anything.

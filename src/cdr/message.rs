@@ -283,12 +283,11 @@ impl<T: Message> Slots for SlotsOf<'_, T> {
         outcome
     }
 
-    fn reset(&mut self, index: usize, _: &mut Decoder<'_>) -> Outcome {
+    fn reset(&mut self, index: usize) {
         // Declared defaults were put in place before the struct was read.
         if !T::MEMBERS[index].has_default || T::MEMBERS[index].role.optional {
             self.0.visit_mut(&mut Nth(index, |member: &mut dyn AnyField| member.reset()));
         }
-        Ok(())
     }
 }
 

@@ -32,6 +32,7 @@ mod macros;
 mod message;
 #[doc(hidden)]
 mod options;
+pub(crate) mod raw;
 mod service;
 pub(crate) mod topic;
 pub(crate) mod types;
@@ -40,6 +41,7 @@ pub use codec::{Codec, DecodeError, EncodeError, KeyHash, PayloadKind, Represent
 pub use description::{FieldDescription, IndividualTypeDescription, TypeDescription};
 pub use field::{Field, LongDouble};
 pub use message::{Message, codec_of};
+pub use raw::{RawMessage, raw_codec};
 pub use service::{Action, Service};
 pub(crate) use service::{action_types, service_types};
 pub use types::{CaseType, EnumType, Extensibility, MemberType, Primitive, StructType, Type, UnionType};
@@ -53,5 +55,5 @@ pub mod __private {
     pub use super::fault::Outcome;
     pub use super::field::Shape;
     pub use super::message::{AnyField, Visit, VisitMut};
-    pub use super::options::{Declaration, Member, Spec, numbered};
+    pub use super::options::{Declaration, Member, Spec, numbered, unraw};
 }

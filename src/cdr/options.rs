@@ -43,7 +43,7 @@ pub struct Member {
 }
 
 /// Drops the `r#` that lets a keyword be a name.
-pub(super) const fn unraw(name: &'static str) -> &'static str {
+pub const fn unraw(name: &'static str) -> &'static str {
     if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
 }
 

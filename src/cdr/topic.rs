@@ -10,11 +10,11 @@ use super::fault::{Fault, Outcome};
 use super::types::{Extensibility, StructType};
 use super::{Codec, DecodeError, EncodeError, KeyHash, PayloadKind, Representation, TopicType, TypeHash};
 
-const HEADER_SIZE: usize = 4;
+pub(super) const HEADER_SIZE: usize = 4;
 const LITTLE_ENDIAN: u8 = 1;
 const NATIVE_ORDER: u8 = if cfg!(target_endian = "little") { LITTLE_ENDIAN } else { 0 };
 /// The header's last two bits count the padding at the end of the payload (XTypes 1.3, 7.6.3.1.2).
-const PADDING_MASK: u8 = 3;
+pub(super) const PADDING_MASK: u8 = 3;
 
 /// What the outermost type decides for the whole payload.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Format {
     #[inline]
     fn rules(self, xcdr2: bool, swap: bool, kind: PayloadKind) -> Rules {
         let scope = if kind == PayloadKind::Key { Scope::Key } else { Scope::Sample };
-        Rules { xcdr2, swap, ros_wide: self.is_ros && !xcdr2, scope }
+        Rules { xcdr2, swap, ros: self.is_ros && !xcdr2, scope }
     }
 
     #[inline]
@@ -214,7 +214,7 @@ impl<T: 'static, V: Values<T>> Codec<T> for TopicCodec<T, V> {
 fn hash_key(key: Key, encode: &dyn Fn(&mut Encoder<'_>) -> Outcome) -> KeyHash {
     thread_local!(static SCRATCH: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     let hash_with = |out: &mut Vec<u8>| {
-        let rules = Rules { xcdr2: true, swap: NATIVE_ORDER == LITTLE_ENDIAN, ros_wide: false, scope: Scope::KeyHash };
+        let rules = Rules { xcdr2: true, swap: NATIVE_ORDER == LITTLE_ENDIAN, ros: false, scope: Scope::KeyHash };
         out.clear();
         // A key that cannot be encoded is reported when its sample is.
         drop(encode(&mut Encoder { out, origin: 0, rules }));

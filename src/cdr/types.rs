@@ -14,7 +14,7 @@ pub enum Type {
     Primitive(Primitive),
     /// Text.
     String {
-        /// The most bytes, or for a wide string UTF-16 code units, that it may hold.
+        /// Its greatest length: in characters for a ROS type, and otherwise in bytes or UTF-16 code units.
         bound: Option<usize>,
         /// Whether it is a `wstring`.
         wide: bool,
@@ -188,10 +188,7 @@ impl StructType {
 
     /// The name announced in discovery: `package::msg::dds_::Name_` for a ROS type.
     pub fn dds_name(&self) -> String {
-        match self.name.rsplit_once('/') {
-            Some((namespace, name)) if self.is_ros => format!("{}::dds_::{name}_", namespace.replace('/', "::")),
-            _ => self.name.clone(),
-        }
+        if self.is_ros { dds_name_of(&self.name) } else { self.name.clone() }
     }
 
     /// ROS 2's description, if this is a ROS type and has nothing that ROS 2 cannot describe, such as a union.
@@ -248,8 +245,13 @@ impl Members for StructType {
 }
 
 impl Type {
-    /// The element of an array of any number of dimensions, and how many there are in all.
-    pub(crate) fn flattened(&self) -> (&Self, usize) {
+    /// The element of an array of any number of dimensions.
+    pub(crate) fn innermost(&self) -> &Self {
+        self.flattened().0
+    }
+
+    /// The innermost element, and how many there are in all.
+    fn flattened(&self) -> (&Self, usize) {
         let Self::Array(element, length) = self else { return (self, 1) };
         let (element, inner) = element.flattened();
         (element, inner.saturating_mul(*length))
@@ -296,6 +298,15 @@ impl Type {
             }
         };
         (end <= limit).then_some(end)
+    }
+}
+
+/// How a ROS name is announced. `package/Name` is short for `package/msg/Name`.
+pub(super) fn dds_name_of(name: &str) -> String {
+    match name.rsplit_once('/') {
+        Some((package, name)) if !package.contains('/') => format!("{package}::msg::dds_::{name}_"),
+        Some((namespace, name)) => format!("{}::dds_::{name}_", namespace.replace('/', "::")),
+        None => name.into(),
     }
 }
 

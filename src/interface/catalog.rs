@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::definition::{Definition, Item, Kind, Place};
 use super::files::{self, File};
 use super::limits::{self, Limits};
-use super::{bundled, idl, msg, show};
+use super::{DynamicType, bundled, idl, msg, show};
 use crate::cdr::{StructType, Type, TypeHash, action_types, service_types};
 use crate::{Error, Result};
 
@@ -91,6 +91,20 @@ impl Catalog {
         });
         let names: BTreeSet<_> = self.sources.keys().chain(plain.map(|(name, _)| name)).cloned().collect();
         Ok(names.into_iter().collect())
+    }
+
+    /// A message type, or a part of a service or action such as `std_srvs/srv/SetBool_Request`.
+    pub fn message(&mut self, name: &str) -> Result<DynamicType> {
+        let name = self.find(name)?;
+        let reason = match &self.definitions[&name].item {
+            Item::Type(Type::Struct(ty)) | Item::Alias(Type::Struct(ty)) | Item::Derived(ty) => {
+                return Ok(DynamicType::new(ty.clone()));
+            }
+            Item::Service(_) => "it is a service; add _Request or _Response to its name",
+            Item::Action(_) => "it is an action; add _Goal, _Result or _Feedback to its name",
+            _ => "it is not a struct",
+        };
+        Err(Error::invalid(format!("message type {name}"), reason))
     }
 
     /// The hash that ROS 2 computes for a message, service or action.

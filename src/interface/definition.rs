@@ -118,15 +118,17 @@ impl Display for Place {
     }
 }
 
-/// Spells out the characters that could steer a terminal, end a comment or reorder the text around them.
+/// Whether a character could steer a terminal, end a line or reorder the text around it.
+pub(super) fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Spells out the unprintable characters.
 pub(super) fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        match character {
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => safe.extend(character.escape_unicode()),
-            _ if character.is_control() => safe.extend(character.escape_default()),
-            _ => safe.push(character),
-        }
+        if is_unprintable(character) { safe.extend(character.escape_default()) } else { safe.push(character) }
     }
     safe
 }

@@ -1,6 +1,7 @@
 //! Types from definition files: `.msg`, `.srv`, `.action` and `.idl`.
 //!
-//! A [`Generator`] turns them into Rust, usually from a `build.rs`. A [`Catalog`] finds them while a program runs.
+//! A [`Generator`] turns them into Rust, usually from a `build.rs`. A [`Catalog`] finds them while a program runs,
+//! as the [`DynamicType`] of a [`DynamicMessage`].
 //!
 //! ```
 //! let mut catalog = spindle::interface::Catalog::new();
@@ -12,6 +13,7 @@
 mod bundled;
 mod catalog;
 mod definition;
+mod dynamic;
 mod files;
 mod generator;
 mod idl;
@@ -23,4 +25,5 @@ mod rust;
 mod show;
 
 pub use catalog::Catalog;
+pub use dynamic::{DynamicMessage, DynamicType, Value};
 pub use generator::Generator;

@@ -151,6 +151,9 @@ impl<'a> Writer<'a> {
                     _ => unreachable!("only structs, enums and unions are defined by name"),
                 }
                 self.close();
+                if self.serde == Serde::Derived {
+                    self.line(format!("impl ::spindle::msgs::serde::Element for {identifier} {{}}"));
+                }
                 #[cfg(test)]
                 if let (Serde::Bundled, Type::Struct(ty)) = (self.serde, ty) {
                     let fields: String =
@@ -207,8 +210,8 @@ impl<'a> Writer<'a> {
     fn serde_options(&mut self, renamed: Option<&str>, ty: &Type) {
         if self.serde == Serde::Derived {
             renamed.iter().for_each(|name| self.line(format!("#[serde(rename = {name:?})]")));
-            if let Some(shape) = long_array_shape(ty) {
-                self.line(format!("#[serde(with = \"::spindle::msgs::serde::{shape}\")]"));
+            if has_long_array(ty) {
+                self.line("#[serde(with = \"::spindle::msgs::serde\")]");
             }
         }
     }
@@ -403,11 +406,11 @@ fn member_options(mut ty: &Type) -> Vec<String> {
     flavor.map(String::from).into_iter().chain(bounds).collect()
 }
 
-fn long_array_shape(ty: &Type) -> Option<&'static str> {
+fn has_long_array(ty: &Type) -> bool {
     match ty {
-        Type::Array(_, length) if *length > LONGEST_SERDE_ARRAY => Some("long_array"),
-        Type::Array(element, _) | Type::Sequence(element, _) => long_array_shape(element),
-        _ => None,
+        Type::Array(_, length) if *length > LONGEST_SERDE_ARRAY => true,
+        Type::Array(element, _) | Type::Sequence(element, _) => has_long_array(element),
+        _ => false,
     }
 }
 

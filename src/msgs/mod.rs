@@ -13,13 +13,19 @@
 //! ```
 //!
 //! The packages that a node needs are always there. Each of the others has a cargo feature of its name, which is on
-//! by default.
+//! by default. With the `serde` feature, every message is `Serialize` and `Deserialize`.
 
 pub mod action;
+mod description;
+#[cfg(feature = "serde")]
+#[doc(hidden)]
+#[macro_use]
+pub mod serde;
 mod time;
 
 pub use time::NegativeDuration;
 
+#[cfg(not(feature = "serde"))]
 macro_rules! serde_by_fields {
     ($name:ident: $($field:ident)*) => {};
 }

@@ -1,0 +1,226 @@
+//! Walks a run-time type over the encoder and decoder that compiled types use.
+
+use super::data::{Data, Scalar};
+use crate::cdr::choice::{case_for, label_for};
+use crate::cdr::decoder::Decoder;
+use crate::cdr::encoder::Encoder;
+use crate::cdr::fault::{Fault, Outcome};
+use crate::cdr::framing::Slots;
+use crate::cdr::{Primitive, StructType, Type, UnionType};
+use crate::interface::literal::integer_range;
+
+pub(super) fn encode_struct(ty: &StructType, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
+    let member = |index: usize| if let Data::List(members) = data { &members[index] } else { &Data::Unset };
+    encoder.structure(ty, &|index| !matches!(member(index), Data::Unset), &|index, encoder| {
+        let declared = &ty.members[index];
+        member(index).of_member(declared).map_or(Ok(()), |data| encode(&declared.ty, &data, encoder))
+    })
+}
+
+fn encode(ty: &Type, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
+    match (ty, &*data.or_initial(ty)) {
+        (&Type::Primitive(primitive), Data::Scalar(bytes)) => {
+            encode_scalars(primitive, &bytes[..primitive.size()], encoder)
+        }
+        (&Type::String { bound, wide: false }, Data::Text(text)) => encoder.string(text, bound)?,
+        (&Type::String { bound, wide: true }, Data::Text(text)) => encoder.wide_string(text, bound)?,
+        (Type::Array(element, _), data) => {
+            encoder
+                .delimited(!ty.innermost().is_primitive(), |encoder| encode_elements(element, data, true, encoder))?;
+        }
+        (Type::Sequence(element, bound), data) => encoder.delimited(!element.is_primitive(), |encoder| {
+            encoder.count(length(element, data), *bound)?;
+            encode_elements(element, data, false, encoder)
+        })?,
+        (Type::Struct(ty), data) => encode_struct(ty, data, encoder)?,
+        (Type::Enum(ty), &Data::Variant(index)) => encoder.enumerator(ty.bit_bound, ty.variants[index].1),
+        (Type::Union(ty), Data::Case(index, member)) => encode_union(ty, *index, member, encoder)?,
+        _ => unreachable!("data is only ever made from its type"),
+    }
+    Ok(())
+}
+
+/// The number of elements in an array or sequence.
+pub(super) fn length(element: &Type, data: &Data) -> usize {
+    match (element, data) {
+        (Type::Primitive(primitive), Data::Scalars(bytes)) => bytes.len() / primitive.size(),
+        (_, Data::List(elements)) => elements.len(),
+        _ => 0,
+    }
+}
+
+fn encode_scalars(primitive: Primitive, bytes: &[u8], encoder: &mut Encoder<'_>) {
+    match primitive {
+        Primitive::WideChar => bytes.as_chunks().0.iter().for_each(|&unit| encoder.wide_char(u16::from_ne_bytes(unit))),
+        _ => encoder.units(primitive.size(), bytes),
+    }
+}
+
+/// An array in an array is one more dimension, with no header of its own.
+fn encode_elements(element: &Type, data: &Data, in_array: bool, encoder: &mut Encoder<'_>) -> Outcome {
+    match (element, data) {
+        (&Type::Primitive(primitive), Data::Scalars(bytes)) => encode_scalars(primitive, bytes, encoder),
+        (_, Data::List(elements)) => elements.iter().enumerate().try_for_each(|(index, data)| {
+            let outcome = match element {
+                Type::Array(inner, _) if in_array => encode_elements(inner, &data.or_initial(element), true, encoder),
+                _ => encode(element, data, encoder),
+            };
+            outcome.map_err(|fault| fault.at_index(index))
+        })?,
+        _ => unreachable!("data is only ever made from its type"),
+    }
+    Ok(())
+}
+
+fn labels(ty: &UnionType) -> impl Iterator<Item = &[i64]> + Clone {
+    ty.cases.iter().map(|case| case.labels.as_slice())
+}
+
+fn encode_union(ty: &UnionType, index: usize, member: &Data, encoder: &mut Encoder<'_>) -> Outcome {
+    let case = &ty.cases[index];
+    let mut discriminator = |encoder: &mut Encoder<'_>| {
+        match &ty.discriminator {
+            Type::Enum(names) => {
+                let label = label_for(&case.labels, labels(ty), names.variants.iter().map(|variant| variant.1.into()))?;
+                encoder.enumerator(names.bit_bound, label as i32);
+            }
+            &Type::Primitive(primitive) => {
+                let (least, most) = integer_range(primitive).map_or((0, 1), |range| range.into_inner());
+                let label = label_for(&case.labels, labels(ty), (0..=most).chain(least..0).map(|label| label as i64))?;
+                encode_scalars(primitive, &scalar_of(label.into(), primitive)[..primitive.size()], encoder);
+            }
+            _ => unreachable!("a union switches on an enum or a primitive"),
+        }
+        Ok(())
+    };
+    let mut member = case.ty.as_ref().map(|ty| {
+        move |encoder: &mut Encoder<'_>| encode(ty, member, encoder).map_err(|fault| fault.in_member(&case.name))
+    });
+    encoder.union(ty.extensibility, &mut discriminator, index, member.as_mut().map(|member| member as _))
+}
+
+/// The low bytes of `value`.
+pub(super) fn scalar_of(value: i128, primitive: Primitive) -> Scalar {
+    let mut bytes = value.to_le_bytes();
+    if cfg!(target_endian = "big") {
+        bytes[..primitive.size()].reverse();
+    }
+    bytes
+}
+
+pub(super) fn integer_of(bytes: &[u8], primitive: Primitive) -> i128 {
+    let (mut wide, size) = (Scalar::default(), primitive.size());
+    wide[..size].copy_from_slice(&bytes[..size]);
+    if cfg!(target_endian = "big") {
+        wide[..size].reverse();
+    }
+    let value = i128::from_le_bytes(wide);
+    let is_negative = integer_range(primitive).is_some_and(|range| value > *range.end());
+    if is_negative { value - (1 << (8 * size)) } else { value }
+}
+
+pub(super) fn decode_struct(ty: &StructType, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
+    decoder.spend_memory(ty.members.len() * size_of::<Data>())?;
+    let members = data.list_mut();
+    members.resize(ty.members.len(), Data::Unset);
+    decoder.structure(ty, &mut Members(ty, members))
+}
+
+struct Members<'a>(&'a StructType, &'a mut [Data]);
+
+impl Slots for Members<'_> {
+    fn decode(&mut self, index: usize, decoder: &mut Decoder<'_>) -> Outcome {
+        // A member that fails halfway, such as a short array, must not be left in the message.
+        decode(&self.0.members[index].ty, &mut self.1[index], decoder).inspect_err(|_| self.reset(index))
+    }
+
+    fn reset(&mut self, index: usize) {
+        self.1[index] = Data::Unset;
+    }
+}
+
+fn decode(ty: &Type, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
+    match ty {
+        &Type::Primitive(primitive) => *data = Data::Scalar(decode_scalar(primitive, decoder)?),
+        &Type::String { bound, wide: true } => *data = Data::Text(decoder.wide_string(bound)?),
+        &Type::String { bound, wide: false } => match data {
+            Data::Text(text) => decoder.string_into(bound, text)?,
+            _ => *data = Data::Text(decoder.string(bound)?.into()),
+        },
+        Type::Array(element, length) => decoder.delimited(!ty.innermost().is_primitive(), |decoder| {
+            decode_elements(element, *length, data, true, decoder)
+        })?,
+        Type::Sequence(element, bound) => decoder.delimited(!element.is_primitive(), |decoder| {
+            decode_elements(element, decoder.count(*bound, 1, 0)?, data, false, decoder)
+        })?,
+        Type::Struct(ty) => decode_struct(ty, data, decoder)?,
+        Type::Enum(ty) => {
+            *data = Data::Variant(decoder.enumerator(ty.bit_bound, ty.variants.iter().map(|variant| variant.1))?)
+        }
+        Type::Union(ty) => decode_union(ty, data, decoder)?,
+    }
+    Ok(())
+}
+
+fn decode_scalar(primitive: Primitive, decoder: &mut Decoder<'_>) -> Outcome<Scalar> {
+    let mut bytes = Scalar::default();
+    match primitive {
+        Primitive::Bool => bytes[0] = decoder.boolean()?.into(),
+        Primitive::WideChar => bytes = scalar_of(decoder.wide_char()?.into(), primitive),
+        _ => decoder.unit_over(&mut bytes[..primitive.size()])?,
+    }
+    Ok(bytes)
+}
+
+fn decode_elements(
+    element: &Type,
+    count: usize,
+    data: &mut Data,
+    in_array: bool,
+    decoder: &mut Decoder<'_>,
+) -> Outcome {
+    if let Type::Primitive(primitive) = *element {
+        let mut bytes = if let Data::Scalars(bytes) = std::mem::take(data) { bytes } else { Vec::new() };
+        if let Primitive::Bool | Primitive::WideChar = primitive {
+            bytes.clear();
+            for _ in 0..count {
+                bytes.extend_from_slice(&decode_scalar(primitive, decoder)?[..primitive.size()]);
+            }
+        } else {
+            decoder.units_into(primitive.size(), count, &mut bytes)?;
+        }
+        *data = Data::Scalars(bytes);
+        return Ok(());
+    }
+    decoder.spend_memory(count.saturating_mul(size_of::<Data>()))?;
+    let elements = data.list_mut();
+    elements.resize(count, Data::Unset);
+    elements.iter_mut().enumerate().try_for_each(|(index, data)| {
+        let outcome = match element {
+            Type::Array(inner, length) if in_array => decode_elements(inner, *length, data, true, decoder),
+            _ => decode(element, data, decoder),
+        };
+        outcome.map_err(|fault: Fault| fault.at_index(index))
+    })
+}
+
+fn decode_union(ty: &UnionType, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
+    let select = |decoder: &mut Decoder<'_>| {
+        let mut discriminator = Data::Unset;
+        decode(&ty.discriminator, &mut discriminator, decoder)?;
+        let label = match (&ty.discriminator, discriminator) {
+            (Type::Enum(names), Data::Variant(index)) => names.variants[index].1.into(),
+            (&Type::Primitive(primitive), Data::Scalar(bytes)) => integer_of(&bytes, primitive) as i64,
+            _ => unreachable!("a union switches on an enum or a primitive"),
+        };
+        case_for(label, labels(ty))
+    };
+    decoder.union(ty.extensibility, select, |index, decoder| {
+        let (case, mut member) = (&ty.cases[index], Data::Unset);
+        if let Some(ty) = &case.ty {
+            decode(ty, &mut member, decoder).map_err(|fault| fault.in_member(&case.name))?;
+        }
+        *data = Data::Case(index, Box::new(member));
+        Ok(())
+    })
+}
