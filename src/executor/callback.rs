@@ -1,18 +1,15 @@
-//! A callback as the scheduler sees it: something to run, and a record that outlives it.
+//! What a callback may return, and the record of it that outlives it.
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
+use std::error;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
-use std::{error, ptr};
 
 use super::{Kind, Source};
 use crate::sync::Mutex;
 use crate::time::Instant;
-use crate::waitset::{Flag, Signal};
-use crate::{Error, Result};
+use crate::waitset::Signal;
 
 pub(super) type Failure = Box<dyn error::Error + Send + Sync>;
 
@@ -120,8 +117,6 @@ pub(super) struct Record {
     counters: Counters,
 }
 
-thread_local!(static RUNNING: Cell<*const Record> = const { Cell::new(ptr::null()) });
-
 impl Record {
     pub(super) fn new(node: Option<Arc<str>>, source: &impl Source) -> Arc<Self> {
         let record = Self {
@@ -170,10 +165,6 @@ impl Record {
         self.removed.load(Acquire)
     }
 
-    pub(super) fn is_running_on_this_thread(&self) -> bool {
-        ptr::eq(RUNNING.with(Cell::get), self)
-    }
-
     #[inline]
     pub(super) fn count_call(&self, ready: Instant, start: Instant, end: Instant, failed: bool) {
         let waited = start.as_nanos().saturating_sub(ready.as_nanos());
@@ -198,77 +189,6 @@ impl Record {
             longest_run: Duration::from_nanos(counters.longest_run.get()),
             wait_time: Duration::from_nanos(counters.wait_time.get()),
             longest_wait: Duration::from_nanos(counters.longest_wait.get()),
-        }
-    }
-}
-
-/// Takes one item and calls the user's code with it, or gives `None` if there was no item after all.
-/// A body that may overlap with itself calls its argument once it has the item.
-pub(super) type Body = Box<dyn Fn(&dyn Fn()) -> Option<Result<(), Failure>> + Send + Sync>;
-
-/// Owns the user's closure and source, so the last reference must be dropped under no lock.
-pub(super) struct Job {
-    body: Body,
-    pub(super) flag: Arc<Flag>,
-    pub(super) record: Arc<Record>,
-    /// Declared after the body, so dropped after it.
-    _finish: Finish,
-}
-
-struct Finish(Arc<Record>);
-
-impl Drop for Finish {
-    fn drop(&mut self) {
-        self.0.finished.set(true);
-    }
-}
-
-impl Job {
-    pub(super) fn new(record: Arc<Record>, flag: Arc<Flag>, body: Body) -> Arc<Self> {
-        Arc::new(Self { body, flag, _finish: Finish(record.clone()), record })
-    }
-
-    /// Runs the body once, catching a panic.
-    #[inline]
-    pub(super) fn run(self: Arc<Self>, taken: &dyn Fn()) -> Option<Result<(), Fault>> {
-        let outer = RUNNING.with(|running| running.replace(Arc::as_ptr(&self.record)));
-        // The job is dropped inside, since dropping a removed one runs the user's destructors.
-        let result = panic::catch_unwind(AssertUnwindSafe(move || {
-            let job = self;
-            let record = &*job.record;
-            if record.is_removed() {
-                return None;
-            }
-            let _span =
-                tracing::trace_span!("callback", node = record.node.as_deref(), entity = record.name()).entered();
-            (job.body)(taken)
-        }));
-        RUNNING.with(|running| running.set(outer));
-        match result {
-            Ok(outcome) => outcome.map(|outcome| outcome.map_err(Fault::Returned)),
-            Err(payload) => {
-                let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-                Some(Err(Fault::Panicked(text.unwrap_or("(the panic carried no text)").into())))
-            }
-        }
-    }
-}
-
-/// How a call went wrong.
-pub(super) enum Fault {
-    Returned(Failure),
-    Panicked(Box<str>),
-}
-
-impl Fault {
-    pub(super) fn is_shutdown(&self) -> bool {
-        matches!(self, Self::Returned(error) if matches!(error.downcast_ref(), Some(Error::Shutdown)))
-    }
-
-    pub(super) fn into_error(self, record: &Record) -> Error {
-        match self {
-            Self::Returned(source) => Error::Callback { callback: record.label(), source },
-            Self::Panicked(message) => Error::Panic { callback: record.label(), message: message.into() },
         }
     }
 }

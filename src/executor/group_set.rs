@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use super::job::Running;
 use super::registry::{Registry, already_in_an_executor};
 use super::scheduler::Scheduler;
 use super::{ExclusiveGroup, Group, ReentrantGroup};
@@ -40,6 +41,11 @@ impl GroupSet {
 
     pub(crate) fn reentrant_group(&self) -> ReentrantGroup {
         ReentrantGroup(Group(self.add(false)))
+    }
+
+    /// Whether this thread is in one of the node's callbacks or tasks.
+    pub(crate) fn is_running_on_this_thread(&self) -> bool {
+        Running::on_this_thread().zip(self.node.as_deref()).is_some_and(|(running, node)| running.node == node.as_ptr())
     }
 
     fn add(&self, exclusive: bool) -> Arc<Registry> {

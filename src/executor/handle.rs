@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::callback::Record;
+use super::job::Running;
 use super::registry::Registry;
 use super::{Statistics, Timer};
 use crate::waitset::{Signal, Waitable, runtime};
@@ -29,13 +30,15 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, Debug)]
 pub struct Handle {
-    record: Arc<Record>,
-    group: Weak<Registry>,
+    pub(super) record: Arc<Record>,
+    pub(super) group: Weak<Registry>,
 }
 
 impl Handle {
-    pub(super) fn new(record: Arc<Record>, group: Weak<Registry>) -> Self {
-        Self { record, group }
+    /// Whether the callback cannot start before the one that this thread is in has returned.
+    pub(crate) fn waits_for_this_thread(&self) -> bool {
+        Running::on_this_thread()
+            .is_some_and(|running| self.group.upgrade().is_some_and(|group| group.is_held_up_by(running)))
     }
 
     /// The entity and its node, as errors name them.
@@ -81,7 +84,7 @@ impl Handle {
     /// Removes the callback, and waits until any call in flight has ended and the closure has been dropped.
     pub fn remove_and_wait(&self, timeout: Duration) -> Result<()> {
         self.remove();
-        if self.record.is_running_on_this_thread() {
+        if Running::on_this_thread().is_some_and(|running| running.record == Arc::as_ptr(&self.record)) {
             let reason = "a callback cannot wait for its own end; call `remove` instead";
             return Err(Error::invalid(format!("wait for {}", self.label()), reason));
         }

@@ -8,6 +8,7 @@ mod callback;
 mod group;
 mod group_set;
 mod handle;
+mod job;
 mod queue;
 mod registry;
 mod scheduler;

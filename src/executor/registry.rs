@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use slab::Slab;
 
-use super::callback::{Body, Job, Record};
+use super::callback::Record;
+use super::job::{Body, Job, Running};
 use super::scheduler::Scheduler;
 use super::{Handle, Source};
 use crate::sync::Mutex;
@@ -39,7 +40,7 @@ struct Home {
 impl Home {
     fn admit(&self, callback: &mut Registered, group_priority: i32) {
         let job = &callback.job;
-        let rank = self.scheduler.rank(callback.priority.unwrap_or(group_priority), job.record.kind);
+        let rank = self.scheduler.rank(callback.priority.unwrap_or(group_priority), job.record().kind);
         let slot = self.scheduler.lock().callbacks.add(job.clone(), self.lane, rank);
         job.flag.watch(self.scheduler.clone(), |_| Some(slot));
         callback.slot = slot;
@@ -57,7 +58,7 @@ impl Home {
     }
 
     fn rerank(&self, callback: &Registered, group_priority: i32) {
-        let rank = self.scheduler.rank(callback.priority.unwrap_or(group_priority), callback.job.record.kind);
+        let rank = self.scheduler.rank(callback.priority.unwrap_or(group_priority), callback.job.record().kind);
         self.scheduler.lock().callbacks.set_rank(callback.slot, rank);
     }
 }
@@ -72,7 +73,7 @@ impl Inner {
 
     /// Keys are reused, so a handle finds its callback only if the record is its own.
     fn holds(&self, key: usize, record: &Arc<Record>) -> bool {
-        self.callbacks.get(key).is_some_and(|callback| Arc::ptr_eq(&callback.job.record, record))
+        self.callbacks.get(key).is_some_and(|callback| Arc::ptr_eq(callback.job.record(), record))
     }
 }
 
@@ -86,16 +87,16 @@ impl Registry {
     pub(super) fn add<R: Source>(self: &Arc<Self>, source: R, body: impl FnOnce(R, &Handle) -> Body) -> Handle {
         let record = Record::new(self.node.clone(), &source);
         let flag = source.signal().flag().clone();
-        let handle = Handle::new(record.clone(), Arc::downgrade(self));
-        let job = Job::new(record, flag, body(source, &handle));
+        let handle = Handle { record, group: Arc::downgrade(self) };
+        let job = Job::new(handle.clone(), flag, body(source, &handle));
         let mut guard = self.inner.lock();
         let inner = &mut *guard;
         if inner.closed {
-            job.record.mark_removed();
+            job.record().mark_removed();
             drop(guard);
             return handle;
         }
-        job.record.set_key(inner.callbacks.vacant_key());
+        job.record().set_key(inner.callbacks.vacant_key());
         let mut callback = Registered { job, priority: None, slot: 0 };
         if let Some(home) = &inner.home {
             home.admit(&mut callback, inner.priority);
@@ -173,11 +174,19 @@ impl Registry {
     pub(super) fn close(&self) {
         let mut inner = self.inner.lock();
         inner.closed = true;
-        inner.callbacks.iter().for_each(|(_, callback)| callback.job.record.mark_removed());
+        inner.callbacks.iter().for_each(|(_, callback)| callback.job.record().mark_removed());
         inner.leave();
         let callbacks = std::mem::take(&mut inner.callbacks);
         drop(inner);
         drop(callbacks);
+    }
+
+    /// Whether none of the group's callbacks can start before `running` has returned.
+    pub(super) fn is_held_up_by(&self, running: Running) -> bool {
+        let sole_thread =
+            |home: &Home| Arc::as_ptr(&home.scheduler) == running.scheduler && home.scheduler.settings.threads == 1;
+        (self.exclusive && std::ptr::eq(self, running.group))
+            || self.inner.lock().home.as_ref().is_some_and(sole_thread)
     }
 
     pub(super) fn is_closed(&self) -> bool {

@@ -187,9 +187,7 @@ impl Watcher for Scheduler {
     }
 
     fn left(&self, slot: usize) {
-        // A context that was shut down before it was watched may be closed already.
-        if slot == SHUTDOWN {
-            self.changed(slot);
-        }
+        // The source may have closed.
+        self.changed(slot);
     }
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Weak};
 use slab::Slab;
 
 use super::Policy;
-use super::callback::{Job, Record};
+use super::callback::Record;
+use super::job::Job;
 use super::queue::{Queue, Rank};
 use super::registry::Registry;
 use crate::time::Instant;
@@ -87,7 +88,7 @@ impl Callbacks {
         self.groups[lane].entries += 1;
         self.queue.reserve(self.entries.len() + 1, lane, self.groups[lane].entries);
         self.entries.insert(Entry {
-            record: job.record.clone(),
+            record: job.record().clone(),
             job: Some(job),
             lane,
             rank,
@@ -126,8 +127,7 @@ impl Callbacks {
     pub(super) fn refresh(&mut self, slot: usize, now: impl FnOnce() -> Instant) {
         let entry = &self.entries[slot];
         let (Phase::Idle, Some(job)) = (entry.phase, &entry.job) else { return };
-        // Until a removal that has begun gets here, a worker would go round picking a callback that it may not call.
-        match if job.record.is_removed() { Flag::LOWERED } else { job.flag.due() } {
+        match job.due() {
             Flag::RAISED => {
                 self.deadlines.remove(slot);
                 self.enqueue(slot, now());

@@ -4,7 +4,8 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::OnFailure;
-use super::callback::{Fault, Job, Record};
+use super::callback::Record;
+use super::job::{Fault, Job};
 use super::scheduler::{Scheduler, State};
 use super::state::Turn;
 use crate::Error;
@@ -106,7 +107,7 @@ impl Scheduler {
     #[inline]
     fn call(&self, turn: Turn, job: Arc<Job>) -> (MutexGuard<'_, State>, Instant, bool) {
         let claimed = Cell::new(true);
-        let outcome = job.run(&|| {
+        let outcome = job.run(self, &|| {
             if self.settings.threads > 1 {
                 claimed.set(false);
                 let mut state = self.lock();

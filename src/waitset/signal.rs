@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 
 use super::{Key, Raised, alarm, runtime, scope};
 use crate::sync::Mutex;
-use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use crate::sync::atomic::{AtomicBool, AtomicU64};
 use crate::time::Instant;
 
 /// The tasks and threads to wake when some state changes. Lives under that state's lock.
@@ -53,7 +53,6 @@ pub(crate) trait Watcher: Send + Sync {
 struct Audience {
     watchers: SmallVec<[(Arc<dyn Watcher>, usize); 2]>,
     wakers: Wakers,
-    closed: bool,
 }
 
 /// The part of a [`Signal`] that its watchers share, so that they need not keep its owner alive.
@@ -61,6 +60,8 @@ pub(crate) struct Flag {
     /// From when it counts as raised: [`Flag::RAISED`], [`Flag::LOWERED`] or a time on the steady clock.
     /// Writers release and readers acquire, so what was done before a raise is seen after it.
     due: AtomicU64,
+    /// Set under the lock, with release, so that whoever sees it also sees the owner's last item.
+    closed: AtomicBool,
     key: Key,
     audience: Mutex<Audience>,
 }
@@ -89,6 +90,11 @@ impl Flag {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.closed.load(Acquire)
+    }
+
     pub(super) fn key(&self) -> Key {
         self.key
     }
@@ -99,7 +105,7 @@ impl Flag {
         let mut audience = self.audience.lock();
         let known = audience.watchers.iter().any(|(known, _)| Arc::ptr_eq(known, &watcher));
         let Some(slot) = admit(known) else { return };
-        if audience.closed {
+        if self.is_closed() {
             watcher.left(slot);
         } else {
             watcher.changed(slot);
@@ -139,7 +145,7 @@ impl Signal {
     /// A lowered signal.
     pub fn new() -> Self {
         let due = AtomicU64::new(Flag::LOWERED.as_nanos());
-        Self(Arc::new(Flag { due, key: Key::unique(), audience: Mutex::default() }))
+        Self(Arc::new(Flag { due, closed: AtomicBool::new(false), key: Key::unique(), audience: Mutex::default() }))
     }
 
     /// Raises or lowers the signal. Call it under the lock of the state that it mirrors.
@@ -179,10 +185,11 @@ impl Signal {
         self.0.is_raised(|| runtime::current().now())
     }
 
-    /// Says that nothing more will come: the signal leaves every WaitSet, and streams of its owner end.
+    /// Says that nothing more will come. The signal leaves every WaitSet, and its owner's streams and callbacks end
+    /// once they have had the remaining items.
     pub fn close(&self) {
         let mut audience = self.0.audience.lock();
-        audience.closed = true;
+        self.0.closed.store(true, Release);
         for (watcher, slot) in audience.watchers.drain(..) {
             watcher.left(slot);
         }
@@ -201,7 +208,7 @@ impl Signal {
     pub(crate) fn poll_raised_or_closed(&self, context: &mut Context<'_>) -> Poll<bool> {
         let mut audience = self.0.audience.lock();
         let raised = self.is_raised();
-        if raised || audience.closed {
+        if raised || self.0.is_closed() {
             return Poll::Ready(raised);
         }
         audience.wakers.register(context.waker());

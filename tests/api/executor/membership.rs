@@ -41,6 +41,17 @@ fn a_callback_outlives_its_handle_but_not_its_guard_or_its_group() {
 }
 
 #[test]
+fn a_callback_ends_when_its_source_is_closed_and_empty() {
+    for backlog in [0, 3] {
+        let (executor, inbox) = (Executor::new(), Inbox::holding(Kind::Subscription, backlog));
+        let handle = executor.on(inbox.clone(), drop);
+        inbox.signal.close();
+        executor.spin_until(handle.finished(), PATIENCE).unwrap();
+        assert_eq!((handle.statistics().calls, Arc::strong_count(&inbox)), (backlog.into(), 1));
+    }
+}
+
+#[test]
 fn a_stale_handle_cannot_remove_a_later_callback() {
     let executor = Executor::new();
     let stale = executor.on(Inbox::new(), drop);
