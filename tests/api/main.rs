@@ -1,3 +1,4 @@
 //! Tests of the public API, in one binary.
 
 mod executor;
+mod messages;
