@@ -16,12 +16,18 @@ mod rtps;
 
 mod history_cache;
 
+mod transport;
+
 pub mod waitset;
+
+pub mod dds;
 
 pub mod executor;
 
 pub mod interface;
 
 pub mod msgs;
+
+pub mod sim;
 
 pub use error::{Error, Result};

@@ -87,6 +87,7 @@ impl fmt::Debug for Payload {
 }
 
 /// A payload that is still being filled.
+#[derive(Debug)]
 pub(crate) struct PayloadBuffer(Payload);
 
 impl PayloadBuffer {
@@ -106,6 +107,12 @@ impl PayloadBuffer {
     pub(crate) fn freeze(self) -> Payload {
         let oversized = self.capacity() > 4 * self.len().max(1 << SMALLEST_CLASS);
         if oversized { Payload::copy_of(&self) } else { self.0 }
+    }
+}
+
+impl Default for PayloadBuffer {
+    fn default() -> Self {
+        Self::with_capacity(0)
     }
 }
 

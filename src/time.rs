@@ -1,6 +1,7 @@
 //! The two kinds of time, kept apart so that a wall-clock step cannot move a deadline.
 
 use std::ops::{Add, Sub};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 /// A point on the steady clock, real or simulated. Arithmetic saturates.
@@ -49,6 +50,26 @@ impl Sub for Instant {
     #[inline]
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// An [`Instant`] that threads share without a lock. It orders no other memory.
+#[derive(Debug, Default)]
+pub(crate) struct AtomicInstant(AtomicU64);
+
+impl AtomicInstant {
+    pub(crate) fn new(instant: Instant) -> Self {
+        Self(AtomicU64::new(instant.0))
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Instant {
+        Instant(self.0.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, instant: Instant) {
+        self.0.store(instant.0, Relaxed);
     }
 }
 

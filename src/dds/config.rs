@@ -1,0 +1,197 @@
+//! A participant's settings, and the environment variables that ROS 2 uses for them.
+
+use std::net::{IpAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use super::DiscoveryRange;
+use crate::rtps::discovery::Ports;
+use crate::{Error, Result};
+
+const MAX_USER_DATA: usize = 60_000;
+const SHORTEST_LEASE: Duration = Duration::from_millis(50);
+
+/// How a participant joins the network.
+///
+/// ```
+/// use spindle::dds::{Config, DiscoveryRange, Participant};
+///
+/// let config = Config::from_env()?.domain(7).range(DiscoveryRange::Localhost);
+/// let participant = Participant::with_config(config)?;
+/// # Ok::<(), spindle::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Config {
+    /// Only participants in the same domain meet. From 0, the default, to 232.
+    pub domain: u32,
+    /// How far to look for others. The default is the subnet.
+    pub range: DiscoveryRange,
+    /// Names or IPv4 addresses of hosts to look on, whatever the range, unless that is off.
+    pub static_peers: Vec<String>,
+    /// How long peers keep this participant after they last heard it. The default is 20 s.
+    pub lease: Duration,
+    /// Bytes that peers can read from this participant's announcement.
+    pub user_data: Vec<u8>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (range, static_peers, user_data) = Default::default();
+        Self { domain: 0, range, static_peers, lease: Duration::from_secs(20), user_data }
+    }
+}
+
+impl Config {
+    /// The defaults, changed by `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS` and
+    /// `ROS_LOCALHOST_ONLY`. An empty variable counts as unset.
+    pub fn from_env() -> Result<Self> {
+        Self::from_variables(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+    }
+
+    fn from_variables(lookup: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let mut config = Self::default();
+        let mut apply = |name: &str, parse: fn(&mut Self, &str) -> Result<(), &'static str>| {
+            let value = lookup(name).unwrap_or_default();
+            match value.trim() {
+                "" => Ok(()),
+                value => {
+                    parse(&mut config, value).map_err(|advice| Error::invalid(format!("{name} {value:?}"), advice))
+                }
+            }
+        };
+        apply("ROS_DOMAIN_ID", |config, value| {
+            config.domain = value.parse().ok().filter(|&domain| domain <= Ports::MAX_DOMAIN).ok_or(DOMAIN_ADVICE)?;
+            Ok(())
+        })?;
+        apply("ROS_AUTOMATIC_DISCOVERY_RANGE", |config, value| {
+            config.range = match value.to_ascii_uppercase().as_str() {
+                "OFF" => DiscoveryRange::Off,
+                "LOCALHOST" => DiscoveryRange::Localhost,
+                "SUBNET" | "SYSTEM_DEFAULT" => DiscoveryRange::Subnet,
+                _ => return Err("use SUBNET, LOCALHOST, OFF or SYSTEM_DEFAULT"),
+            };
+            Ok(())
+        })?;
+        apply("ROS_STATIC_PEERS", |config, value| {
+            config.static_peers =
+                value.split(';').map(str::trim).filter(|peer| !peer.is_empty()).map(String::from).collect();
+            Ok(())
+        })?;
+        apply("ROS_LOCALHOST_ONLY", |config, value| {
+            match value {
+                "0" => {}
+                "1" if config.range == DiscoveryRange::Off => {}
+                "1" => (config.range, config.static_peers) = (DiscoveryRange::Localhost, Vec::new()),
+                _ => return Err("use 1 to stay on this host, or 0"),
+            }
+            Ok(())
+        })?;
+        Ok(config)
+    }
+
+    /// Sets [`domain`](#structfield.domain).
+    #[must_use]
+    pub fn domain(self, domain: u32) -> Self {
+        Self { domain, ..self }
+    }
+
+    /// Sets [`range`](#structfield.range).
+    #[must_use]
+    pub fn range(self, range: DiscoveryRange) -> Self {
+        Self { range, ..self }
+    }
+
+    /// Adds to [`static_peers`](#structfield.static_peers).
+    #[must_use]
+    pub fn static_peer(mut self, host: impl Into<String>) -> Self {
+        self.static_peers.push(host.into());
+        self
+    }
+
+    /// Sets [`lease`](#structfield.lease).
+    #[must_use]
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// Sets [`user_data`](#structfield.user_data).
+    #[must_use]
+    pub fn user_data(self, user_data: impl Into<Vec<u8>>) -> Self {
+        Self { user_data: user_data.into(), ..self }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.domain > Ports::MAX_DOMAIN {
+            return Err(Error::invalid(format!("domain {}", self.domain), DOMAIN_ADVICE));
+        }
+        if self.lease < SHORTEST_LEASE {
+            return Err(Error::invalid(format!("lease {:?}", self.lease), format!("use at least {SHORTEST_LEASE:?}")));
+        }
+        if self.user_data.len() > MAX_USER_DATA {
+            let what = format!("participant user data of {} bytes", self.user_data.len());
+            return Err(Error::invalid(what, format!("an announcement holds at most {MAX_USER_DATA}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn resolve_static_peers(&self) -> Result<Vec<IpAddr>> {
+        let mut addresses = Vec::new();
+        for peer in &self.static_peers {
+            let invalid = |cause: &dyn std::fmt::Display| {
+                let advice = "give host names or IPv4 addresses without ports, separated by `;` in ROS_STATIC_PEERS";
+                Error::invalid(format!("static peer {peer:?}"), format!("{cause}; {advice}"))
+            };
+            if peer.contains([':', ',', '/', ' ']) {
+                return Err(invalid(&"it is not one host"));
+            }
+            let before = addresses.len();
+            let found = (peer.as_str(), 0).to_socket_addrs().map_err(|error| invalid(&error))?;
+            addresses.extend(found.map(|address| address.ip()).filter(IpAddr::is_ipv4));
+            if addresses.len() == before {
+                return Err(invalid(&"it has no IPv4 address"));
+            }
+        }
+        Ok(addresses)
+    }
+}
+
+const DOMAIN_ADVICE: &str = "use a whole number from 0 to 232";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn from(variables: &[(&str, &str)]) -> Result<Config> {
+        Config::from_variables(|name| {
+            variables.iter().find(|(known, _)| *known == name).map(|(_, value)| value.to_string())
+        })
+    }
+
+    #[test]
+    fn the_variables_of_ros_2_set_the_config() {
+        assert_eq!(from(&[("ROS_DOMAIN_ID", "")]).unwrap(), Config::default().range(DiscoveryRange::Subnet));
+        let set =
+            [("ROS_DOMAIN_ID", "42\r"), ("ROS_AUTOMATIC_DISCOVERY_RANGE", "localhost"), ("ROS_STATIC_PEERS", "a; b;")];
+        let localhost = Config::default().domain(42).range(DiscoveryRange::Localhost);
+        assert_eq!(from(&set).unwrap(), localhost.clone().static_peer("a").static_peer("b"));
+        assert_eq!(from(&[set[0], set[2], ("ROS_LOCALHOST_ONLY", "1")]).unwrap(), localhost);
+    }
+
+    #[test]
+    fn a_bad_setting_says_what_to_change() {
+        let cases = [
+            ("ROS_DOMAIN_ID", "233", "from 0 to 232"),
+            ("ROS_DOMAIN_ID", "seven", "from 0 to 232"),
+            ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LAN", "use SUBNET, LOCALHOST"),
+            ("ROS_LOCALHOST_ONLY", "true", "use 1"),
+        ];
+        for (name, value, advice) in cases {
+            let message = from(&[(name, value)]).unwrap_err().to_string();
+            assert!(message.contains(name) && message.contains(value) && message.contains(advice), "{message}");
+        }
+        let message = Config::default().static_peer("127.0.0.1:7400").resolve_static_peers().unwrap_err().to_string();
+        assert!(message.contains("without ports"), "{message}");
+        assert!(Config::default().domain(233).validate().is_err());
+        assert!(Config::default().lease(Duration::ZERO).validate().is_err());
+    }
+}

@@ -1,0 +1,248 @@
+//! Every endpoint that a participant knows, its own and its peers', by topic. Pairs are matched and parted here.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::EndpointInfo;
+use super::alarm::AlarmClock;
+use super::environment::Shared;
+use super::hooks::{self, Hook};
+use super::matching::{self, Verdict};
+use super::reader_core::ReaderCore;
+use super::routes::Routes;
+use super::writer_core::WriterCore;
+use crate::qos::Reliability;
+use crate::rtps::discovery::{Discovery, Event};
+use crate::rtps::{Guid, GuidPrefix, SequenceNumber};
+use crate::sync::Mutex;
+use crate::time::Instant;
+use crate::waitset::Wakers;
+
+/// A writer or reader, with its core if it is ours.
+pub(super) struct Endpoint<Core> {
+    pub info: Arc<EndpointInfo>,
+    pub core: Option<Arc<Core>>,
+}
+
+#[derive(Default)]
+struct Topic {
+    writers: BTreeMap<Guid, Endpoint<WriterCore>>,
+    readers: BTreeMap<Guid, Endpoint<ReaderCore>>,
+}
+
+/// One of a participant's own endpoints.
+#[derive(Clone)]
+pub(super) enum Local {
+    Writer(Arc<WriterCore>),
+    Reader(Arc<ReaderCore>),
+}
+
+/// Told of each event in order, with no lock held, on the thread that caused it. It must not block.
+pub(crate) type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
+
+pub(super) struct Directory {
+    shared: Arc<Shared>,
+    routes: Arc<Mutex<Routes>>,
+    pub discovery: Discovery,
+    topics: BTreeMap<String, Topic>,
+    /// The number of each local writer's latest announcement.
+    announcements: BTreeMap<Guid, SequenceNumber>,
+    /// Best-effort readers and our writers of which they may not have heard yet. They never say so themselves.
+    unaware: BTreeMap<GuidPrefix, Vec<(Guid, Arc<WriterCore>)>>,
+    pub observers: Vec<Observer>,
+    /// Woken by each event.
+    pub wakers: Wakers,
+    alarm: AlarmClock,
+}
+
+impl Directory {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        routes: Arc<Mutex<Routes>>,
+        discovery: Discovery,
+        alarm: AlarmClock,
+    ) -> Self {
+        let (topics, announcements, unaware, observers, wakers) = Default::default();
+        Self { shared, routes, discovery, topics, announcements, unaware, observers, wakers, alarm }
+    }
+
+    /// Every known endpoint, by topic.
+    pub(super) fn endpoints(&self) -> impl Iterator<Item = &Arc<EndpointInfo>> {
+        self.topics.values().flat_map(|topic| {
+            topic.writers.values().map(|it| &it.info).chain(topic.readers.values().map(|it| &it.info))
+        })
+    }
+
+    pub(super) fn local_writers(&self) -> impl Iterator<Item = &Arc<WriterCore>> {
+        self.topics.values().flat_map(|topic| topic.writers.values().filter_map(|writer| writer.core.as_ref()))
+    }
+
+    pub(super) fn local_readers(&self) -> impl Iterator<Item = &Arc<ReaderCore>> {
+        self.topics.values().flat_map(|topic| topic.readers.values().filter_map(|reader| reader.core.as_ref()))
+    }
+
+    pub(super) fn add_local(&mut self, info: Arc<EndpointInfo>, local: Local, now: Instant) {
+        let announcement = self.discovery.announce(&info, now);
+        if let Local::Writer(writer) = &local {
+            self.announcements.insert(info.guid, announcement);
+            self.routes.lock().writers.insert(info.guid.entity, writer.clone());
+        }
+        // The announcement goes ahead of whatever matching sends.
+        self.discovery.transmit(now, &*self.shared);
+        self.insert(info.clone(), Some(local), now);
+        self.tell(Event::EndpointFound(info));
+    }
+
+    pub(super) fn remove_local(&mut self, info: Arc<EndpointInfo>, now: Instant) {
+        self.discovery.withdraw(info.guid, now);
+        self.announcements.remove(&info.guid);
+        self.routes.lock().writers.remove(&info.guid.entity);
+        self.remove(&info);
+        self.tell(Event::EndpointLost(info));
+    }
+
+    /// Sends what discovery has to send and acts on what it has learnt. Ends every use of the directory.
+    pub(super) fn settle(&mut self, now: Instant) {
+        self.discovery.transmit(now, &*self.shared);
+        while let Some(event) = self.discovery.next_event() {
+            self.apply(&event, now);
+            self.tell(event);
+        }
+        self.alarm.ring_by(self.discovery.deadline(), &*self.shared.port);
+    }
+
+    pub(super) fn reset_alarm(&mut self) {
+        self.alarm.ring_at(self.discovery.deadline(), &*self.shared.port);
+    }
+
+    fn apply(&mut self, event: &Event, now: Instant) {
+        match event {
+            Event::ParticipantFound(info) => {
+                let peer = self.discovery.peers().get(&info.guid.prefix);
+                self.routes.lock().last_heard.extend(peer.map(|peer| (info.guid.prefix, peer.last_heard.clone())));
+            }
+            Event::ParticipantLost(info) => _ = self.routes.lock().last_heard.remove(&info.guid.prefix),
+            Event::EndpointFound(info) => self.insert(info.clone(), None, now),
+            Event::EndpointLost(info) => self.remove(info),
+            Event::WritersAcknowledged(peer) => self.confirm_aware_readers(*peer),
+            Event::LivelinessAsserted { .. } => {}
+        }
+    }
+
+    fn tell(&mut self, event: Event) {
+        if matches!(event, Event::WritersAcknowledged(_) | Event::LivelinessAsserted { .. }) {
+            return;
+        }
+        self.wakers.wake_all();
+        if !self.observers.is_empty() {
+            let observers = self.observers.clone();
+            let hook: Hook = Arc::new(move || observers.iter().for_each(|observer| observer(&event)));
+            hooks::defer(Some(&hook));
+        }
+    }
+
+    /// Lists an endpoint, or its new QoS, and judges each pair that it is in.
+    fn insert(&mut self, info: Arc<EndpointInfo>, local: Option<Local>, now: Instant) {
+        let (guid, name) = (info.guid, info.topic.clone());
+        let mut topic = self.topics.remove(&name).unwrap_or_default();
+        if info.is_reader() {
+            let reader = Endpoint { info, core: if let Some(Local::Reader(core)) = local { Some(core) } else { None } };
+            topic.writers.values().for_each(|writer| self.judge(writer, &reader, now));
+            topic.readers.insert(guid, reader);
+        } else {
+            let writer = Endpoint { info, core: if let Some(Local::Writer(core)) = local { Some(core) } else { None } };
+            topic.readers.values().for_each(|reader| self.judge(&writer, reader, now));
+            topic.writers.insert(guid, writer);
+        }
+        self.topics.insert(name, topic);
+    }
+
+    fn remove(&mut self, info: &EndpointInfo) {
+        let Some((name, mut topic)) = self.topics.remove_entry(&info.topic) else { return };
+        if let Some(reader) = topic.readers.remove(&info.guid) {
+            topic.writers.values().for_each(|writer| self.part(writer, &reader));
+        }
+        if let Some(writer) = topic.writers.remove(&info.guid) {
+            topic.readers.values().for_each(|reader| self.part(&writer, reader));
+        }
+        if !topic.writers.is_empty() || !topic.readers.is_empty() {
+            self.topics.insert(name, topic);
+        }
+    }
+
+    fn judge(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>, now: Instant) {
+        if writer.core.is_none() && reader.core.is_none() {
+            return;
+        }
+        match matching::judge(&writer.info, &reader.info) {
+            Verdict::Match => self.join(writer, reader, now),
+            Verdict::Apart => self.part(writer, reader),
+            Verdict::Incompatible(reason) => {
+                let (topic, writer_guid, reader_guid) = (&writer.info.topic, writer.info.guid, reader.info.guid);
+                tracing::warn!(
+                    "on topic {topic:?}, writer {writer_guid} and reader {reader_guid} cannot match: {reason}"
+                );
+                self.part(writer, reader);
+            }
+        }
+    }
+
+    fn join(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>, now: Instant) {
+        let peer_of = |endpoint: &EndpointInfo| self.discovery.peers().get(&endpoint.guid.prefix);
+        match (&writer.core, &reader.core) {
+            (Some(writer_core), Some(reader_core)) => {
+                reader_core.match_local(&writer.info, writer_core);
+                writer_core.match_local(&reader.info, reader_core);
+            }
+            (Some(writer_core), None) => {
+                let Some(peer) = peer_of(&reader.info) else { return };
+                if writer_core.match_remote(&reader.info, peer, now)
+                    && reader.info.qos.reliability == Reliability::BestEffort
+                {
+                    let prefix = reader.info.guid.prefix;
+                    self.unaware.entry(prefix).or_default().push((reader.info.guid, writer_core.clone()));
+                    self.confirm_aware_readers(prefix);
+                }
+            }
+            (None, Some(reader_core)) => {
+                if peer_of(&writer.info).is_some_and(|peer| reader_core.match_remote(&writer.info, peer, now)) {
+                    self.routes.lock().follow(writer.info.guid, reader_core);
+                    // Only now can the answer find its way.
+                    reader_core.greet_writers(now);
+                }
+            }
+            (None, None) => {}
+        }
+    }
+
+    fn part(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>) {
+        if let Some(writer_core) = &writer.core {
+            writer_core.unmatch(reader.info.guid);
+            self.retain_unaware(reader.info.guid.prefix, |_, guid, known| {
+                guid != reader.info.guid || !Arc::ptr_eq(known, writer_core)
+            });
+        }
+        if let Some(reader_core) = &reader.core {
+            self.routes.lock().unfollow(writer.info.guid, reader_core);
+            reader_core.unmatch(writer.info.guid);
+        }
+    }
+
+    fn confirm_aware_readers(&mut self, peer: GuidPrefix) {
+        self.retain_unaware(peer, |directory, reader, writer| {
+            let aware = directory.discovery.knows_writer(peer, directory.announcements[&writer.guid()]);
+            if aware {
+                writer.confirm(reader);
+            }
+            !aware
+        });
+    }
+
+    fn retain_unaware(&mut self, peer: GuidPrefix, keep: impl Fn(&Self, Guid, &Arc<WriterCore>) -> bool) {
+        let Some(mut pairs) = self.unaware.remove(&peer) else { return };
+        pairs.retain(|(reader, writer)| keep(self, *reader, writer));
+        if !pairs.is_empty() {
+            self.unaware.insert(peer, pairs);
+        }
+    }
+}

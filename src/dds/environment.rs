@@ -1,0 +1,96 @@
+//! What a participant needs from the machine that it runs on, which may be real or simulated.
+
+use std::io::IoSlice;
+use std::net::SocketAddr;
+use std::sync::{Arc, Weak};
+
+use super::alarm::{Alarm, Ticket};
+use super::statistics::Counters;
+use crate::Result;
+use crate::history_cache::Now;
+use crate::rtps::discovery::Network;
+use crate::rtps::wire::Interpreter;
+use crate::rtps::{GuidPrefix, Outbox};
+use crate::time::Instant;
+use crate::transport::Received;
+use crate::waitset::Signal;
+use crate::waitset::runtime::Runtime;
+
+/// A participant's attachment to its machine's network and timers.
+pub(crate) trait Port: Send + Sync {
+    /// Sends the concatenation of `parts` as datagrams of `segment` bytes, without blocking.
+    fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> std::io::Result<()>;
+
+    /// Has `alarm` ring at `at`, in place of `old`.
+    fn set_alarm(&self, old: Ticket, at: Instant, alarm: Weak<dyn Alarm>) -> Ticket;
+
+    /// Hands `inbox` what arrives, until [`Self::close`].
+    fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<()>;
+
+    fn close(&self);
+}
+
+/// How far an [`Inbox`] has got in what one receive gave it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Bookmark {
+    pub(super) datagram_start: usize,
+    pub(super) message: Option<Interpreter>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Progress {
+    Done {
+        had_samples: bool,
+    },
+    /// The next sample would overwrite one that the receiving thread is about to take.
+    Paused(Bookmark),
+}
+
+/// Takes in datagrams, from one thread at a time. That thread then calls [`hooks::run_deferred`](super::hooks::run_deferred).
+pub(crate) trait Inbox: Send + Sync {
+    fn receive(
+        &self,
+        bytes: &[u8],
+        received: Received,
+        from: Bookmark,
+        now: Instant,
+        may_pause: &dyn Fn() -> bool,
+    ) -> Progress;
+}
+
+pub(crate) struct Environment {
+    pub runtime: Arc<dyn Runtime>,
+    pub port: Arc<dyn Port>,
+    pub network: Arc<Network>,
+    /// Random, so that no two runs share an identity.
+    pub prefix: GuidPrefix,
+}
+
+/// What a participant shares with its endpoints.
+pub(crate) struct Shared {
+    pub runtime: Arc<dyn Runtime>,
+    pub port: Arc<dyn Port>,
+    pub network: Arc<Network>,
+    pub counters: Counters,
+    pub shutdown: Signal,
+}
+
+impl Shared {
+    #[inline]
+    pub(crate) fn now(&self) -> Now {
+        Now { steady: self.runtime.now(), wall: self.runtime.wall_time() }
+    }
+}
+
+impl Outbox for Shared {
+    #[inline]
+    fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool {
+        match self.port.send(to, parts, segment) {
+            Ok(()) => {}
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return false,
+            // To the protocol this is a lost datagram.
+            Err(error) => self.counters.send_errors.report(format_args!("cannot send to {to}: {error}")),
+        }
+        true
+    }
+}

@@ -1,0 +1,48 @@
+//! Participants, writers and readers: plain DDS, with no ROS naming.
+//!
+//! ```
+//! use spindle::{dds::Participant, message, qos::Qos};
+//!
+//! message! {
+//!     pub struct Reading {
+//!         pub celsius: f32,
+//!     }
+//! }
+//!
+//! let participant = Participant::new(0)?;
+//! let reader = participant.reader::<Reading>("oven", Qos::reliable())?;
+//! let writer = participant.writer::<Reading>("oven", Qos::reliable())?;
+//! writer.write(&Reading { celsius: 180.0 })?;
+//! assert_eq!(reader.take_next().unwrap().data.celsius, 180.0);
+//! # Ok::<(), spindle::Error>(())
+//! ```
+
+// Locks nest in this order: the reactor's intake, the directory, a writer, a reader, then signals and the timetable.
+
+pub(crate) mod alarm;
+pub(crate) mod batching;
+mod config;
+mod directory;
+pub(crate) mod environment;
+pub(crate) mod hooks;
+mod matching;
+mod participant;
+mod participant_core;
+mod reactor;
+mod reader;
+pub(crate) mod reader_core;
+mod receive;
+mod routes;
+mod statistics;
+mod writer;
+pub(crate) mod writer_core;
+
+pub use crate::history_cache::{InstanceState, SampleInfo, SampleState, ViewState};
+pub use crate::rtps::discovery::{DiscoveryRange, EndpointInfo, ParticipantInfo};
+pub use crate::rtps::wire::VendorId;
+pub use crate::rtps::{EntityId, Guid, GuidPrefix, SampleIdentity};
+pub use config::Config;
+pub use participant::Participant;
+pub use reader::{Losses, Reader, Sample};
+pub use statistics::Statistics;
+pub use writer::Writer;

@@ -1,0 +1,185 @@
+//! A program's membership of a DDS domain.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::directory::{Local, Observer};
+use super::environment::{Environment, Shared};
+use super::participant_core::ParticipantCore;
+use super::reader_core::ReaderCore;
+use super::writer_core::{WantsVariant, WriterCore};
+use super::{Config, EndpointInfo, Guid, ParticipantInfo, Reader, Statistics, Writer, hooks, reactor};
+use crate::cdr::{Codec, Message, TopicType, codec_of};
+use crate::qos::Qos;
+use crate::rtps::EntityId;
+use crate::rtps::discovery::Event;
+use crate::waitset::Signal;
+use crate::waitset::runtime::Runtime;
+use crate::{Error, Result};
+
+/// Fast DDS cuts a longer name short, and RTPS allows no more (9.3.2).
+const MAX_NAME_LEN: usize = 255;
+
+/// A member of a domain, which finds its peers and makes writers and readers.
+///
+/// Clones share it. It shuts down when the last clone, writer and reader is dropped.
+#[derive(Clone)]
+pub struct Participant(Arc<Owner>);
+
+struct Owner(Arc<ParticipantCore>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.shut_down();
+    }
+}
+
+impl Participant {
+    /// Joins `domain`, with the other settings taken from the environment as [`Config::from_env`] describes.
+    pub fn new(domain: u32) -> Result<Self> {
+        Self::with_config(Config::from_env()?.domain(domain))
+    }
+
+    /// Joins a domain with exactly these settings.
+    pub fn with_config(config: Config) -> Result<Self> {
+        Self::start(config, reactor::open)
+    }
+
+    pub(crate) fn start(config: Config, open: impl FnOnce(&Config) -> Result<Environment>) -> Result<Self> {
+        config.validate()?;
+        let environment = open(&config)?;
+        Ok(Self(Arc::new(Owner(ParticipantCore::start(config, environment)?))))
+    }
+
+    /// Makes a writer of `T` on `topic`.
+    pub fn writer<T: Message>(&self, topic: &str, qos: Qos) -> Result<Writer<T>> {
+        self.writer_with_codec(topic, qos, codec_of())
+    }
+
+    /// Makes a reader of `T` on `topic`.
+    pub fn reader<T: Message>(&self, topic: &str, qos: Qos) -> Result<Reader<T>> {
+        self.reader_with_codec(topic, qos, codec_of())
+    }
+
+    /// Makes a writer for a type that is known only at run time.
+    pub fn writer_with_codec<T: 'static>(&self, topic: &str, qos: Qos, codec: Arc<dyn Codec<T>>) -> Result<Writer<T>> {
+        self.tailored_writer(topic, qos, codec, |_| false)
+    }
+
+    /// Makes a writer whose changes can have a second payload, for the readers that `wants_variant` picks.
+    pub(crate) fn tailored_writer<T: 'static>(
+        &self,
+        topic: &str,
+        qos: Qos,
+        codec: Arc<dyn Codec<T>>,
+        wants_variant: WantsVariant,
+    ) -> Result<Writer<T>> {
+        qos.validate()?;
+        let (qos, representation) = qos.resolved_for_writer(codec.default_representation());
+        let info = self.describe(topic, qos, &*codec, EntityId::writer)?;
+        let core = WriterCore::new(info.clone(), self.shared().clone(), wants_variant);
+        self.add(info, Local::Writer(core.clone()))?;
+        Ok(Writer::new(core, codec, representation, self.clone()))
+    }
+
+    /// Makes a reader for a type that is known only at run time.
+    pub fn reader_with_codec<T: 'static>(&self, topic: &str, qos: Qos, codec: Arc<dyn Codec<T>>) -> Result<Reader<T>> {
+        qos.validate()?;
+        let info = self.describe(topic, qos.resolved_for_reader(), &*codec, EntityId::reader)?;
+        let core = ReaderCore::new(info.clone(), self.shared().clone(), codec.clone());
+        self.add(info, Local::Reader(core.clone()))?;
+        Ok(Reader::new(core, codec, self.clone()))
+    }
+
+    fn describe(
+        &self,
+        topic: &str,
+        qos: Qos,
+        of_type: &dyn TopicType,
+        entity: fn(u32, bool) -> EntityId,
+    ) -> Result<Arc<EndpointInfo>> {
+        for (what, name) in [("topic name", topic), ("type name", of_type.dds_name())] {
+            if name.is_empty() || name.len() > MAX_NAME_LEN || name.contains('\0') {
+                return Err(Error::invalid(
+                    format!("{what} {name:?}"),
+                    format!("use 1 to {MAX_NAME_LEN} bytes, none of them NUL"),
+                ));
+            }
+        }
+        let guid = self.guid().prefix.with(entity(self.core().next_entity_key()?, of_type.is_keyed()));
+        Ok(Arc::new(EndpointInfo::new(guid, topic.into(), of_type.dds_name().into(), qos)))
+    }
+
+    fn add(&self, info: Arc<EndpointInfo>, local: Local) -> Result<()> {
+        self.core().edit(|directory, now| directory.add_local(info, local, now))?;
+        hooks::run_deferred();
+        Ok(())
+    }
+
+    pub(super) fn remove(&self, info: Arc<EndpointInfo>) {
+        // The goodbye of a participant that has shut down covered its endpoints.
+        let _ = self.core().edit(|directory, now| directory.remove_local(info, now));
+        hooks::run_deferred();
+    }
+
+    /// Its identity, which is new on every run.
+    pub fn guid(&self) -> Guid {
+        self.info().guid
+    }
+
+    /// What it announces about itself.
+    pub fn info(&self) -> &ParticipantInfo {
+        &self.core().info
+    }
+
+    /// The other participants that it knows now.
+    pub fn peers(&self) -> Vec<Arc<ParticipantInfo>> {
+        self.core()
+            .inspect(|directory| directory.discovery.peers().values().map(|peer| peer.info.clone()).collect())
+            .unwrap_or_default()
+    }
+
+    /// The writers and readers that it knows now, its own included, by topic.
+    pub fn endpoints(&self) -> Vec<Arc<EndpointInfo>> {
+        self.core().inspect(|directory| directory.endpoints().cloned().collect()).unwrap_or_default()
+    }
+
+    /// Counts of what it has had to drop.
+    pub fn statistics(&self) -> Statistics {
+        self.shared().counters.snapshot()
+    }
+
+    /// Flushes its writers for a bounded time, says goodbye to its peers and ends every wait on its endpoints.
+    pub fn shutdown(&self) {
+        self.core().shut_down();
+    }
+
+    /// Raised once it has shut down.
+    pub fn shutdown_signal(&self) -> &Signal {
+        &self.shared().shutdown
+    }
+
+    /// Has `observer` told of each participant and endpoint that comes or goes from now on, ours included.
+    pub(crate) fn observe(&self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Result<()> {
+        let observer: Observer = Arc::new(observer);
+        self.core().inspect(|directory| directory.observers.push(observer))
+    }
+
+    pub(crate) fn runtime(&self) -> &Arc<dyn Runtime> {
+        &self.shared().runtime
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.core().shared
+    }
+
+    pub(super) fn core(&self) -> &ParticipantCore {
+        &self.0.0
+    }
+}
+
+impl fmt::Debug for Participant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Participant").field(&self.guid()).finish()
+    }
+}

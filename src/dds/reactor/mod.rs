@@ -1,0 +1,133 @@
+//! The I/O that all real participants of a process share: one poll for waiting threads, and one background thread.
+
+mod background;
+mod intake;
+mod seat;
+
+use std::io::{self, IoSlice};
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
+
+use super::alarm::{Alarm, Ticket};
+use super::environment::{Environment, Inbox, Port};
+use super::{Config, DiscoveryRange};
+use crate::rtps::GuidPrefix;
+use crate::rtps::discovery::{Network, Ports};
+use crate::sync::Mutex;
+use crate::time::{AtomicInstant, Instant};
+use crate::transport::{Bell, Poller, UdpTransport};
+use crate::waitset::runtime;
+use crate::{Error, Result};
+use background::Background;
+use intake::Intake;
+use seat::Seat;
+
+#[repr(u8)]
+enum SeatState {
+    Vacant,
+    Working,
+    Asleep,
+}
+
+struct Reactor {
+    /// One waiting thread at a time holds this and stands in the poll.
+    seat: Mutex<Seat>,
+    seat_bell: Bell,
+    seat_state: AtomicU8,
+    seat_left_at: AtomicInstant,
+    /// The threads that wait on their condition variables because the seat was taken.
+    followers: AtomicUsize,
+    intake: Mutex<Intake>,
+    background: Background,
+    ports_opened: AtomicUsize,
+}
+
+impl Reactor {
+    /// The process's reactor, started by the first call that succeeds.
+    fn get() -> io::Result<&'static Self> {
+        static REACTOR: OnceLock<&'static Reactor> = OnceLock::new();
+        static STARTING: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let _alone = STARTING.lock();
+        if let Some(reactor) = REACTOR.get() {
+            return Ok(reactor);
+        }
+        let ((poller, seat_bell), (background, pollers)) = (Poller::new()?, Background::new()?);
+        let (seat_state, seat_left_at, followers, ports_opened) = Default::default();
+        let (seat, intake) = (Mutex::new(Seat::new(poller)), Mutex::new(Intake::new()));
+        let reactor: &Self = Box::leak(Box::new(Self {
+            seat,
+            seat_bell,
+            seat_state,
+            seat_left_at,
+            followers,
+            intake,
+            background,
+            ports_opened,
+        }));
+        runtime::system().spawn("spindle-net".into(), Box::new(move || reactor.run_background(pollers)))?;
+        runtime::install_driver(reactor);
+        Ok(REACTOR.get_or_init(|| reactor))
+    }
+
+    /// In the order in which a datagram wakes them.
+    fn socket_bells(&self) -> [&Bell; 2] {
+        [&self.seat_bell, self.background.socket_bell()]
+    }
+}
+
+/// Gives a participant the operating system's clocks, randomness and sockets.
+pub(super) fn open(config: &Config) -> Result<Environment> {
+    let reactor = Reactor::get().map_err(|error| Error::system("start the network thread", error))?;
+    let mut prefix = GuidPrefix::UNKNOWN;
+    // The first two bytes stay those of the unknown vendor (RTPS 2.5, 9.3.1.5).
+    getrandom::fill(&mut prefix.0[2..])
+        .map_err(|error| Error::system("get random bytes", io::Error::other(error.to_string())))?;
+    let (transport, network) = if config.range == DiscoveryRange::Off {
+        let ports = Ports::first(config.domain);
+        (
+            None,
+            Network { range: config.range, static_peers: Vec::new(), interfaces: Vec::new(), ports, receive_buffer: 0 },
+        )
+    } else {
+        let (transport, network) = UdpTransport::open(config.domain, config.range, config.resolve_static_peers()?)?;
+        (Some(Arc::new(transport)), network)
+    };
+    let port = Arc::new(UdpPort { reactor, id: reactor.ports_opened.fetch_add(1, Relaxed), transport });
+    Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix })
+}
+
+struct UdpPort {
+    reactor: &'static Reactor,
+    id: usize,
+    /// `None` when discovery is off.
+    transport: Option<Arc<UdpTransport>>,
+}
+
+impl Port for UdpPort {
+    fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
+        self.transport.as_ref().map_or(Ok(()), |transport| transport.send(to, parts, segment))
+    }
+
+    fn set_alarm(&self, old: Ticket, at: Instant, alarm: Weak<dyn Alarm>) -> Ticket {
+        self.reactor.background.set_alarm(old, at, alarm)
+    }
+
+    fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<()> {
+        let Some(transport) = &self.transport else { return Ok(()) };
+        self.reactor.intake.lock().add(self.id, transport.clone(), inbox);
+        let watch = |bell| transport.watch(bell, |channel| intake::key(self.id, channel));
+        let watched = self.reactor.socket_bells().into_iter().try_for_each(watch);
+        watched.inspect_err(|_| self.close()).map_err(|error| Error::system("watch the sockets", error))
+    }
+
+    fn close(&self) {
+        let Some(transport) = &self.transport else { return };
+        for bell in self.reactor.socket_bells() {
+            // This fails only for a socket that was never watched.
+            let _ = transport.unwatch(bell);
+        }
+        let inbox = self.reactor.intake.lock().remove(self.id);
+        drop(inbox);
+    }
+}

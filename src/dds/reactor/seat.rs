@@ -1,0 +1,120 @@
+//! A waiting thread's turn in the poll, so that a datagram wakes the very thread that wants it.
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::intake::Step;
+use super::{Reactor, SeatState};
+use crate::dds::{batching, hooks};
+use crate::time::Instant;
+use crate::transport::Poller;
+use crate::waitset::runtime::system_now;
+use crate::waitset::{Driver, Parker};
+
+/// Bounds a turn, so that a flood cannot keep a thread from its own work.
+const MAX_STEPS_WHEN_DUE: u32 = 256;
+/// How often a turn looks for other sockets while one keeps it busy.
+const STEPS_BETWEEN_POLLS: u32 = 32;
+/// After delivering this often only to other threads, a thread leaves the seat to them.
+const MAX_DELIVERIES_FOR_OTHERS: u32 = 4;
+
+pub(super) struct Seat {
+    poller: Poller,
+    /// When the seat's timer rings. A wait with a later deadline leaves it alone, which saves a system call.
+    rings_at: Instant,
+    steps_since_poll: u32,
+}
+
+impl Seat {
+    pub(super) fn new(poller: Poller) -> Self {
+        Self { poller, rings_at: Instant::NEVER, steps_since_poll: 0 }
+    }
+}
+
+impl Driver for Reactor {
+    fn park(&self, parker: &Parker, deadline: Instant) {
+        batching::before_wait();
+        if let Some(mut seat) = self.seat.try_lock() {
+            self.seat_state.store(SeatState::Working as u8, Relaxed);
+            let (is_done, now) = self.drive(&mut seat, parker, deadline);
+            self.seat_left_at.set(now);
+            self.seat_state.store(SeatState::Vacant as u8, SeqCst);
+            if is_done {
+                return;
+            }
+        }
+        self.followers.fetch_add(1, SeqCst);
+        parker.sleep(deadline.remaining(system_now()));
+        self.followers.fetch_sub(1, SeqCst);
+    }
+
+    fn interrupt(&self) {
+        self.seat_bell.ring();
+    }
+}
+
+impl Reactor {
+    /// Does I/O until the wait is over, or until another thread has more use for the seat. Says which, and when.
+    fn drive(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) -> (bool, Instant) {
+        let (mut has_looked, mut steps_when_due, mut for_others) = (false, 0, 0);
+        loop {
+            let (now, has_followers) = (system_now(), self.followers.load(Relaxed) > 0);
+            let step = self.intake.lock().step(now, || parker.is_notified());
+            hooks::run_deferred();
+            let is_due = parker.is_notified() || now >= deadline;
+            match step {
+                Step::Paused => {
+                    self.background.check_soon(now);
+                    return (true, now);
+                }
+                Step::Idle if is_due && has_looked => return (true, now),
+                Step::Idle if is_due => self.look(seat),
+                Step::Idle if for_others >= MAX_DELIVERIES_FOR_OTHERS => return (false, now),
+                Step::Idle => self.sleep(seat, parker, deadline, now),
+                Step::Received { had_samples, lagging } => {
+                    seat.steps_since_poll += 1;
+                    if seat.steps_since_poll >= STEPS_BETWEEN_POLLS {
+                        self.look(seat);
+                    }
+                    steps_when_due += u32::from(is_due);
+                    for_others += u32::from(had_samples && has_followers);
+                    if (parker.is_notified() && !lagging) || steps_when_due >= MAX_STEPS_WHEN_DUE {
+                        return (true, now);
+                    }
+                    continue;
+                }
+            }
+            has_looked = true;
+        }
+    }
+
+    fn sleep(&self, seat: &mut Seat, parker: &Parker, deadline: Instant, now: Instant) {
+        // A hook may have written.
+        batching::before_wait();
+        if seat.rings_at <= now {
+            seat.rings_at = Instant::NEVER;
+        }
+        if deadline < seat.rings_at {
+            self.seat_bell.ring_in(deadline - now);
+            seat.rings_at = deadline;
+        }
+        self.seat_state.store(SeatState::Asleep as u8, Relaxed);
+        let mut has_polled = false;
+        parker.sleep_in_driver(|| {
+            seat.poller.poll(true);
+            has_polled = true;
+        });
+        self.seat_state.store(SeatState::Working as u8, Relaxed);
+        if has_polled { self.note_readable(seat) } else { self.look(seat) }
+    }
+
+    fn look(&self, seat: &mut Seat) {
+        seat.poller.poll(false);
+        self.note_readable(seat);
+    }
+
+    fn note_readable(&self, seat: &mut Seat) {
+        seat.steps_since_poll = 0;
+        let mut intake = self.intake.lock();
+        seat.poller.readable().for_each(|key| intake.mark_readable(key));
+    }
+}

@@ -1,0 +1,174 @@
+//! Takes each submessage of a datagram to discovery, a writer or the readers that it is for.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::environment::{Bookmark, Inbox, Progress};
+use super::participant_core::ParticipantCore;
+use super::routes::Followers;
+use super::writer_core::WriterCore;
+use crate::history_cache::Now;
+use crate::rtps::wire::{Interpreter, Malformed, Submessage};
+use crate::rtps::{EntityId, Guid};
+use crate::time::Instant;
+use crate::transport::Received;
+
+impl Inbox for ParticipantCore {
+    fn receive(
+        &self,
+        bytes: &[u8],
+        received: Received,
+        from: Bookmark,
+        now: Instant,
+        may_pause: &dyn Fn() -> bool,
+    ) -> Progress {
+        if !self.shared.network.admits(received.from.ip()) {
+            self.shared
+                .counters
+                .out_of_range
+                .report(format_args!("dropped a datagram from {}, outside the discovery range", received.from));
+            return Progress::Done { had_samples: false };
+        }
+        let mut reception = Reception {
+            participant: self,
+            sender: received.from,
+            now: Now { steady: now, wall: self.shared.runtime.wall_time() },
+            may_pause,
+            followed: None,
+            asked_writer: None,
+            asked_discovery: false,
+            crowded: false,
+            had_samples: false,
+        };
+        let Bookmark { mut datagram_start, mut message } = from;
+        let progress = loop {
+            let datagram = &bytes[datagram_start..received.len.min(datagram_start + received.segment)];
+            match reception.datagram(datagram, message.take()) {
+                Ok(None) => {}
+                Ok(message) => break Progress::Paused(Bookmark { datagram_start, message }),
+                Err(fault) => reception.report(fault),
+            }
+            datagram_start += received.segment;
+            if datagram_start >= received.len {
+                break Progress::Done { had_samples: reception.had_samples };
+            }
+        };
+        reception.answer();
+        progress
+    }
+}
+
+/// The state of one call of [`Inbox::receive`].
+struct Reception<'a> {
+    participant: &'a ParticipantCore,
+    sender: SocketAddr,
+    now: Now,
+    may_pause: &'a dyn Fn() -> bool,
+    /// The writer of the last submessage and its readers. A batch is from one writer.
+    followed: Option<(Guid, Option<Followers>)>,
+    /// Requests are answered together once all are known.
+    asked_writer: Option<Arc<WriterCore>>,
+    asked_discovery: bool,
+    /// Whether a keep-last reader is full of unread samples.
+    crowded: bool,
+    had_samples: bool,
+}
+
+impl Reception<'_> {
+    /// Works through a datagram, and returns where it paused if it did.
+    fn datagram(&mut self, datagram: &[u8], resumed: Option<Interpreter>) -> Result<Option<Interpreter>, Malformed> {
+        let mut message = resumed.map_or_else(|| Interpreter::new(datagram), Ok)?;
+        let own_prefix = self.participant.info.guid.prefix;
+        if message.source == own_prefix {
+            return Ok(None);
+        }
+        if let Some(last_heard) = self.participant.routes.lock().last_heard.get(&message.source) {
+            last_heard.set(self.now.steady);
+        }
+        loop {
+            let before = message;
+            let Some(submessage) = message.next(datagram)? else { return Ok(None) };
+            if self.crowded && matches!(submessage, Submessage::Data(_)) && (self.may_pause)() {
+                return Ok(Some(before));
+            }
+            if message.is_for(own_prefix) {
+                self.submessage(&message, &submessage);
+            }
+        }
+    }
+
+    #[inline]
+    fn submessage(&mut self, message: &Interpreter, submessage: &Submessage<'_>) {
+        let (reader, writer) = submessage.endpoints();
+        if writer.is_builtin() {
+            self.for_discovery(message, submessage);
+        } else if submessage.is_for_writer() {
+            self.for_writer(writer, message, submessage);
+        } else {
+            self.for_readers(reader, message.source.with(writer), message, submessage);
+        }
+    }
+
+    fn for_discovery(&mut self, message: &Interpreter, submessage: &Submessage<'_>) {
+        let (from, now, outbox) = (self.sender.ip(), self.now.steady, &*self.participant.shared);
+        let outcome = self.participant.inspect(|directory| {
+            let outcome = directory.discovery.receive(message, submessage, from, now, outbox);
+            // What follows in this datagram may be for the endpoints just announced.
+            if directory.discovery.has_events() {
+                directory.settle(now);
+            }
+            outcome
+        });
+        (self.followed, self.asked_discovery) = (None, true);
+        if let Ok(Err(fault)) = outcome {
+            self.report(fault);
+        }
+    }
+
+    fn for_writer(&mut self, entity: EntityId, message: &Interpreter, submessage: &Submessage<'_>) {
+        if self.asked_writer.as_ref().is_none_or(|writer| writer.guid().entity != entity) {
+            self.answer();
+            self.asked_writer = self.participant.routes.lock().writers.get(&entity).cloned();
+        }
+        if let Some(writer) = &self.asked_writer {
+            writer.receive(message.source, submessage, self.now.steady);
+        }
+    }
+
+    #[inline]
+    fn for_readers(&mut self, addressee: EntityId, writer: Guid, message: &Interpreter, submessage: &Submessage<'_>) {
+        if self.followed.as_ref().is_none_or(|(followed, _)| *followed != writer) {
+            self.followed = Some((writer, self.participant.routes.lock().followers.get(&writer).cloned()));
+        }
+        let Some((_, Some(readers))) = &self.followed else { return };
+        for reader in
+            readers.iter().filter(|reader| addressee == EntityId::UNKNOWN || addressee == reader.guid().entity)
+        {
+            match reader.receive(writer, submessage, message.timestamp, self.now) {
+                Ok(stored) => {
+                    self.had_samples |= stored.any;
+                    self.crowded |= stored.crowded;
+                }
+                Err(fault) => self.report(fault),
+            }
+        }
+    }
+
+    fn answer(&mut self) {
+        if let Some(writer) = self.asked_writer.take() {
+            writer.answer(self.now.steady);
+        }
+        if std::mem::take(&mut self.asked_discovery) {
+            // A participant that has said goodbye answers nothing.
+            let _ = self.participant.edit(|_, _| ());
+        }
+    }
+
+    fn report(&self, fault: Malformed) {
+        self.participant
+            .shared
+            .counters
+            .malformed
+            .report(format_args!("dropped bad data from {}: {fault}", self.sender));
+    }
+}

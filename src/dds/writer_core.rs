@@ -1,0 +1,396 @@
+//! A writer without its type: the RTPS writer under a lock, its matches, and its readers in the same participant.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+use std::task::Poll;
+use std::time::Duration;
+
+use super::alarm::{Alarm, AlarmClock};
+use super::environment::Shared;
+use super::hooks::{self, Hook};
+use super::reader_core::ReaderCore;
+use super::{EndpointInfo, batching};
+use crate::history_cache::Now;
+use crate::qos::{Durability, History, Qos};
+use crate::rtps::discovery::Peer;
+use crate::rtps::wire::Submessage;
+use crate::rtps::writer::{self, Entry, Retention, WaitMark};
+use crate::rtps::{Change, Guid, GuidPrefix, MAX_SAMPLE_SIZE, SequenceNumber};
+use crate::sync::Mutex;
+use crate::time::Instant;
+use crate::waitset::{Wakers, runtime};
+use crate::{Error, Result};
+
+/// What a volatile keep-all writer lets go unacknowledged. It fits a peer's socket buffer and stays in the CPU's cache.
+const WINDOW_CHANGES: usize = 8192;
+const WINDOW_BYTES: usize = 4 << 20;
+/// A closing writer gives up on readers that acknowledge nothing for this long.
+const LINGER_WITHOUT_PROGRESS: Duration = Duration::from_millis(500);
+
+/// Picks the readers that get a change's second payload.
+pub(crate) type WantsVariant = fn(&EndpointInfo) -> bool;
+
+pub(crate) struct WriterCore {
+    info: Arc<EndpointInfo>,
+    shared: Arc<Shared>,
+    wants_variant: WantsVariant,
+    this: Weak<Self>,
+    state: Mutex<State>,
+}
+
+struct State {
+    rtps: writer::Writer,
+    matches: BTreeMap<Guid, Match>,
+    /// How many of the matches are mutual.
+    mutual: usize,
+    local: Vec<LocalReader>,
+    /// Woken when a match changes, a change is acknowledged or the writer closes.
+    wakers: Wakers,
+    on_match: Option<Hook>,
+    alarm: AlarmClock,
+    /// The thread that will send the batch when it next waits.
+    batch_owner: WaitMark,
+    closed: bool,
+}
+
+struct Match {
+    info: Arc<EndpointInfo>,
+    /// The reader is known to have matched us too, so what is written now reaches it. Only then is the match reported.
+    mutual: bool,
+}
+
+/// A reader in the same participant, which is handed changes with no datagram in between.
+struct LocalReader {
+    core: Arc<ReaderCore>,
+    next: SequenceNumber,
+    wants_variant: bool,
+}
+
+fn retention(qos: &Qos, keyed: bool) -> Retention {
+    let durable = qos.durability != Durability::Volatile;
+    let limits = qos.limits.resolve(qos.history);
+    let (depth, max_changes, max_bytes) = match qos.history {
+        History::KeepLast(depth) => (Some(depth), limits.samples, limits.bytes),
+        History::KeepAll if durable => (None, limits.samples, limits.bytes),
+        History::KeepAll => {
+            (None, qos.limits.max_samples.unwrap_or(WINDOW_CHANGES), qos.limits.max_bytes.unwrap_or(WINDOW_BYTES))
+        }
+    };
+    Retention { depth, durable, keyed, max_changes, max_bytes }
+}
+
+impl WriterCore {
+    pub(super) fn new(info: Arc<EndpointInfo>, shared: Arc<Shared>, wants_variant: WantsVariant) -> Arc<Self> {
+        Arc::new_cyclic(|this: &Weak<Self>| {
+            let state = Mutex::new(State {
+                rtps: writer::Writer::new(info.guid, retention(&info.qos, info.is_keyed())),
+                matches: BTreeMap::new(),
+                mutual: 0,
+                local: Vec::new(),
+                wakers: Wakers::default(),
+                on_match: None,
+                alarm: AlarmClock::new(this.clone()),
+                batch_owner: WaitMark::default(),
+                closed: false,
+            });
+            Self { info, shared, wants_variant, this: this.clone(), state }
+        })
+    }
+
+    pub(crate) fn info(&self) -> &Arc<EndpointInfo> {
+        &self.info
+    }
+
+    pub(crate) fn guid(&self) -> Guid {
+        self.info.guid
+    }
+
+    /// Writes `entry`, stamped with the time unless it has one, waiting up to `patience` for room in the history.
+    #[inline]
+    pub(crate) fn write(&self, entry: Entry, patience: Duration) -> Result<SequenceNumber> {
+        if entry.change.payload.len() > MAX_SAMPLE_SIZE {
+            return Err(self.too_large(entry.change.payload.len()));
+        }
+        let mut entry = Some(entry);
+        let written = self.try_write(&mut self.state.lock(), &mut entry);
+        let outcome = written.unwrap_or_else(|| self.write_when_room(entry, patience));
+        hooks::run_deferred();
+        outcome
+    }
+
+    #[cold]
+    fn too_large(&self, len: usize) -> Error {
+        Error::Limit(format!(
+            "a sample of {len} bytes on {:?} is over the limit of {MAX_SAMPLE_SIZE}; send it in parts",
+            self.info.topic
+        ))
+    }
+
+    /// Takes `entry` unless the history is full.
+    #[inline]
+    fn try_write(&self, state: &mut State, entry: &mut Option<Entry>) -> Option<Result<SequenceNumber>> {
+        if state.closed {
+            return Some(Err(Error::Shutdown));
+        }
+        let mut entry = entry.take_if(|entry| state.rtps.history().has_room(&entry.instance))?;
+        let (now, mark) = (self.shared.now(), batching::mark());
+        entry.change.source_time.get_or_insert(now.wall);
+        let sequence = state.rtps.write(entry, now.steady, mark);
+        self.serve_local_readers(state, now);
+        if state.rtps.is_batching() {
+            state.rtps.write_ended(now.steady, mark);
+            state.alarm.ring_by(state.rtps.batch_deadline(), &*self.shared.port);
+            if std::mem::replace(&mut state.batch_owner, mark) != mark {
+                batching::opened(&self.this);
+            }
+        } else {
+            self.transmit(state, now.steady);
+            if state.rtps.has_remote_readers() {
+                state.rtps.write_ended(self.shared.runtime.now(), mark);
+            }
+        }
+        Some(Ok(sequence))
+    }
+
+    #[cold]
+    fn write_when_room(&self, mut entry: Option<Entry>, patience: Duration) -> Result<SequenceNumber> {
+        if self.info.qos.durability != Durability::Volatile && !self.info.is_keyed() {
+            let topic = &self.info.topic;
+            return Err(Error::Limit(format!(
+                "the durable history of {topic:?} is full; use keep-last, or raise max_samples and max_bytes"
+            )));
+        }
+        self.request_acknowledgments();
+        self.wait(patience, "room in the history, which a reader that is slow or gone has filled,", |state| {
+            self.try_write(state, &mut entry)
+        })?
+    }
+
+    /// Sends what is due and tells those who wait. Ends every change of the state.
+    #[inline]
+    fn transmit(&self, state: &mut State, now: Instant) {
+        state.rtps.transmit(now, &*self.shared);
+        state.alarm.ring_by(state.rtps.deadline(), &*self.shared.port);
+        state.wakers.wake_all();
+    }
+
+    #[inline]
+    fn serve_local_readers(&self, State { rtps, local, .. }: &mut State, now: Now) {
+        let mut held_from = SequenceNumber::MAX;
+        for reader in local {
+            while reader.next <= rtps.history().last() {
+                let overwritten = (rtps.history().first() - reader.next).max(0).unsigned_abs();
+                let Some(entry) = rtps.history().next_from(reader.next) else { break };
+                if entry.is_for(reader.core.guid()) {
+                    let Change { sequence, kind, source_time, key_hash, key_only, ref extras, .. } = entry.change;
+                    let payload = entry.payload(reader.wants_variant).clone();
+                    let change =
+                        Change { sequence, kind, source_time, key_hash, key_only, extras: extras.clone(), payload };
+                    if !reader.core.offer_local(self.guid(), change, overwritten, now) {
+                        held_from = held_from.min(reader.next);
+                        break;
+                    }
+                }
+                reader.next = entry.change.sequence + 1;
+            }
+        }
+        rtps.hold_from(held_from);
+    }
+
+    /// Goes on with a local reader that had no room.
+    pub(super) fn resume_local(&self) {
+        let (state, now) = (&mut *self.state.lock(), self.shared.now());
+        self.serve_local_readers(state, now);
+        self.transmit(state, now.steady);
+    }
+
+    pub(super) fn send_batch(&self) {
+        let state = &mut *self.state.lock();
+        if state.rtps.is_batching() {
+            state.rtps.release_batch();
+            self.transmit(state, self.shared.runtime.now());
+        }
+    }
+
+    /// Sends everything and asks for acknowledgements. Returns the newest change's number.
+    fn request_acknowledgments(&self) -> SequenceNumber {
+        let (state, now) = (&mut *self.state.lock(), self.shared.runtime.now());
+        state.rtps.request_acknowledgments(now);
+        self.transmit(state, now);
+        state.rtps.history().last()
+    }
+
+    /// Takes in a remote reader's request. [`Self::answer`] follows.
+    pub(super) fn receive(&self, source: GuidPrefix, submessage: &Submessage<'_>, now: Instant) {
+        let (state, reader) = (&mut *self.state.lock(), source.with(submessage.endpoints().0));
+        state.rtps.receive(source, submessage, now);
+        if state.mutual < state.matches.len() && state.rtps.is_confirmed_by(reader) {
+            state.confirm(reader);
+        }
+    }
+
+    pub(super) fn answer(&self, now: Instant) {
+        self.transmit(&mut self.state.lock(), now);
+    }
+
+    pub(super) fn match_local(&self, info: &Arc<EndpointInfo>, reader: &Arc<ReaderCore>) {
+        let (state, now) = (&mut *self.state.lock(), self.shared.now());
+        if state.insert_match(info) {
+            let history = state.rtps.history();
+            let next = if info.qos.durability == Durability::Volatile { history.last() + 1 } else { history.first() };
+            state.local.push(LocalReader { core: reader.clone(), next, wants_variant: (self.wants_variant)(info) });
+            state.confirm(info.guid);
+            self.serve_local_readers(state, now);
+        }
+    }
+
+    /// Says whether the match is new.
+    pub(super) fn match_remote(&self, info: &Arc<EndpointInfo>, peer: &Peer, now: Instant) -> bool {
+        let state = &mut *self.state.lock();
+        let is_new = state.insert_match(info);
+        if is_new {
+            state.rtps.add_reader(&peer.remote_reader(info, &self.shared.network, (self.wants_variant)(info)), now);
+            self.transmit(state, now);
+            hooks::defer(state.on_match.as_ref());
+        }
+        is_new
+    }
+
+    /// The best-effort `reader` has learnt of this writer.
+    pub(super) fn confirm(&self, reader: Guid) {
+        self.state.lock().confirm(reader);
+    }
+
+    pub(super) fn unmatch(&self, reader: Guid) {
+        let state = &mut *self.state.lock();
+        let Some(removed) = state.matches.remove(&reader) else { return };
+        let now = self.shared.now();
+        state.mutual -= usize::from(removed.mutual);
+        state.rtps.remove_reader(reader);
+        state.local.retain(|local| local.core.guid() != reader);
+        self.serve_local_readers(state, now);
+        self.transmit(state, now.steady);
+        hooks::defer(state.on_match.as_ref());
+    }
+
+    /// The readers that have matched this writer too.
+    pub(crate) fn matched(&self) -> Vec<Arc<EndpointInfo>> {
+        self.state.lock().matches.values().filter(|it| it.mutual).map(|it| it.info.clone()).collect()
+    }
+
+    pub(crate) fn matched_count(&self) -> usize {
+        self.state.lock().mutual
+    }
+
+    /// The number of the newest change, or 0.
+    pub(crate) fn last_sequence(&self) -> SequenceNumber {
+        self.state.lock().rtps.history().last()
+    }
+
+    /// Sets what runs when a reader is matched, confirms the match or goes.
+    pub(crate) fn on_match(&self, hook: Hook) {
+        self.state.lock().on_match = Some(hook);
+    }
+
+    pub(crate) fn wait_for_readers(&self, count: usize, timeout: Duration) -> Result<()> {
+        self.wait(timeout, &format!("{count} matching reader(s)"), |state| (state.mutual >= count).then_some(()))
+    }
+
+    pub(crate) fn wait_for_acknowledgments(&self, timeout: Duration) -> Result<()> {
+        let last = self.request_acknowledgments();
+        self.wait(timeout, "acknowledgements", |state| {
+            state.rtps.is_acknowledged(last, self.shared.runtime.now()).then_some(())
+        })
+    }
+
+    fn wait<T>(&self, timeout: Duration, what: &str, mut check: impl FnMut(&mut State) -> Option<T>) -> Result<T> {
+        let mut poll = |context: Option<&mut std::task::Context<'_>>| {
+            let state = &mut *self.state.lock();
+            if state.closed {
+                return Poll::Ready(Err(Error::Shutdown));
+            }
+            check(state).map(Ok).map_or_else(
+                || {
+                    context.into_iter().for_each(|context| state.wakers.register(context.waker()));
+                    Poll::Pending
+                },
+                Poll::Ready,
+            )
+        };
+        // A hook must not park, so with no time to wait there is only the check.
+        let outcome = match poll(None) {
+            Poll::Ready(outcome) => Some(outcome),
+            Poll::Pending if timeout.is_zero() => None,
+            Poll::Pending => runtime::block_on(&*self.shared.runtime, timeout, |context| poll(Some(context))),
+        };
+        outcome.unwrap_or_else(|| {
+            Err(Error::Timeout { waiting_for: format!("{what} on {:?}", self.info.topic), after: timeout })
+        })
+    }
+
+    /// Ends all waits and traffic.
+    pub(super) fn close(&self) {
+        let mut state = self.state.lock();
+        let retention = *state.rtps.history().retention();
+        (state.closed, state.mutual, state.rtps) = (true, 0, writer::Writer::new(self.guid(), retention));
+        state.matches.clear();
+        state.alarm.ring_at(Instant::NEVER, &*self.shared.port);
+        state.wakers.wake_all();
+        // What they own may lock this writer as it is dropped.
+        let owned = (state.on_match.take(), std::mem::take(&mut state.local));
+        drop(state);
+        drop(owned);
+    }
+}
+
+impl State {
+    /// Records a match, or a matched reader's new QoS. Says whether the match is new.
+    fn insert_match(&mut self, info: &Arc<EndpointInfo>) -> bool {
+        let count = self.matches.len();
+        self.matches.entry(info.guid).or_insert_with(|| Match { info: info.clone(), mutual: false }).info =
+            info.clone();
+        self.matches.len() > count
+    }
+
+    fn confirm(&mut self, reader: Guid) {
+        if self.matches.get_mut(&reader).is_some_and(|it| !std::mem::replace(&mut it.mutual, true)) {
+            self.mutual += 1;
+            self.wakers.wake_all();
+            hooks::defer(self.on_match.as_ref());
+        }
+    }
+}
+
+impl Alarm for WriterCore {
+    fn ring(&self, now: Instant) {
+        let state = &mut *self.state.lock();
+        self.transmit(state, now);
+        state.alarm.ring_at(state.rtps.deadline(), &*self.shared.port);
+    }
+}
+
+/// Waits for remote readers to get what `writers` have written: while they make progress, and no longer than a write may block.
+pub(super) fn linger(writers: &[Arc<WriterCore>]) {
+    let Some(runtime) = writers.first().map(|writer| &writer.shared.runtime) else { return };
+    let ends: Vec<_> = writers.iter().map(|writer| writer.request_acknowledgments()).collect();
+    let limit =
+        writers.iter().map(|writer| writer.info.qos.max_blocking_time).fold(LINGER_WITHOUT_PROGRESS, Duration::max);
+    let outstanding = |waker: Option<&std::task::Waker>| -> SequenceNumber {
+        let of = |(writer, &end): (&Arc<WriterCore>, &SequenceNumber)| {
+            let mut state = writer.state.lock();
+            waker.into_iter().for_each(|waker| state.wakers.register(waker));
+            if state.closed { 0 } else { state.rtps.unacknowledged_up_to(end, runtime.now()) }
+        };
+        writers.iter().zip(&ends).map(of).sum()
+    };
+    let (give_up_at, mut left) = (runtime.now() + limit, outstanding(None));
+    while left > 0 && runtime.now() < give_up_at {
+        let progress =
+            runtime::block_on(&**runtime, LINGER_WITHOUT_PROGRESS.min(give_up_at - runtime.now()), |context| {
+                Some(outstanding(Some(context.waker())))
+                    .filter(|&now_left| now_left < left)
+                    .map_or(Poll::Pending, Poll::Ready)
+            });
+        left = progress.unwrap_or(0);
+    }
+}

@@ -1,0 +1,111 @@
+//! A built-in reliable topic: one writer and one reader, matched with those of every peer that has them.
+
+use super::peer::Peer;
+use crate::cdr::KeyHash;
+use crate::payload::Payload;
+use crate::rtps::reader::{Reader, Sink};
+use crate::rtps::writer::{Entry, Retention, WaitMark, Writer};
+use crate::rtps::{Change, ChangeKind, EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
+use crate::time::Instant;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Topic {
+    Publications,
+    Subscriptions,
+    Liveliness,
+}
+
+impl Topic {
+    pub(super) const ALL: [Self; 3] = [Self::Publications, Self::Subscriptions, Self::Liveliness];
+
+    /// The topic on which `endpoint` is announced.
+    pub(super) fn announcing(endpoint: EntityId) -> Self {
+        if endpoint.is_reader() { Self::Subscriptions } else { Self::Publications }
+    }
+
+    pub(super) fn writer(self) -> EntityId {
+        [EntityId::PUBLICATIONS_WRITER, EntityId::SUBSCRIPTIONS_WRITER, EntityId::LIVELINESS_WRITER][self as usize]
+    }
+
+    pub(super) fn reader(self) -> EntityId {
+        [EntityId::PUBLICATIONS_READER, EntityId::SUBSCRIPTIONS_READER, EntityId::LIVELINESS_READER][self as usize]
+    }
+
+    /// The writer's bit in a participant's set of built-in endpoints. The reader's is the next (RTPS 2.5, 9.3.2.12).
+    fn writer_bit(self) -> u32 {
+        1 << [2, 4, 10][self as usize]
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Builtin {
+    topic: Topic,
+    pub writer: Writer,
+    pub reader: Reader,
+}
+
+impl Builtin {
+    pub(super) fn new(topic: Topic, prefix: GuidPrefix) -> Self {
+        let retention =
+            Retention { depth: Some(1), durable: true, keyed: true, max_changes: usize::MAX, max_bytes: usize::MAX };
+        Self {
+            topic,
+            writer: Writer::new(prefix.with(topic.writer()), retention),
+            reader: Reader::new(prefix.with(topic.reader())),
+        }
+    }
+
+    pub(super) fn add_peer(&mut self, peer: &Peer, now: Instant) {
+        if peer.info.builtin_endpoints & self.topic.writer_bit() != 0 {
+            _ = self.reader.add_writer(peer.builtin_writer(self.topic.writer()), now);
+        }
+        if peer.info.builtin_endpoints & self.topic.writer_bit() << 1 != 0 {
+            self.writer.add_reader(&peer.builtin_reader(self.topic.reader()), now);
+        }
+    }
+
+    pub(super) fn remove_peer(&mut self, peer: &Peer) {
+        self.reader.remove_writer(peer.builtin(self.topic.writer()), &mut Vec::new());
+        self.writer.remove_reader(peer.builtin(self.topic.reader()));
+    }
+
+    pub(super) fn write(&mut self, change: Change, now: Instant) -> SequenceNumber {
+        let instance = change.key_hash.unwrap_or_default();
+        let sequence = self.writer.write(Entry { change, instance, tailoring: None }, now, WaitMark::default());
+        self.writer.request_acknowledgments(now);
+        sequence
+    }
+
+    pub(super) fn transmit(&mut self, now: Instant, outbox: &dyn Outbox) {
+        self.writer.transmit(now, outbox);
+        self.reader.transmit(now, outbox);
+    }
+
+    pub(super) fn deadline(&self) -> Instant {
+        self.writer.deadline().min(self.reader.deadline())
+    }
+}
+
+/// A change that announces the entity `guid`.
+pub(super) fn announcement(guid: Guid, payload: &[u8]) -> Change {
+    Change { key_hash: Some(KeyHash(guid.to_bytes())), payload: Payload::copy_of(payload), ..Change::default() }
+}
+
+/// A change that says that the entity `guid` is gone. Fast DDS reads the key hash and Cyclone the key, so it has both.
+pub(super) fn farewell(guid: Guid, key_parameter: u16) -> Change {
+    let key =
+        crate::rtps::wire::ParameterList::to_payload(|out| _ = out.parameter(key_parameter, |out| out.guid(guid)));
+    Change { kind: ChangeKind::DisposedAndUnregistered, key_only: true, ..announcement(guid, &key) }
+}
+
+/// Discovery takes everything.
+impl Sink for Vec<Change> {
+    fn offer(&mut self, _: Guid, change: Change) -> Result<(), Change> {
+        self.push(change);
+        Ok(())
+    }
+
+    fn lost(&mut self, _: Guid, _: u64) {}
+
+    fn ended(&mut self, _: Guid) {}
+}

@@ -1,0 +1,113 @@
+//! A remote participant whose lease is running.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use super::{EndpointInfo, Network, ParticipantInfo};
+use crate::qos::{Durability, Qos, Reliability};
+use crate::rtps::reader::{Budget, RemoteWriter};
+use crate::rtps::writer::RemoteReader;
+use crate::rtps::{EntityId, Guid, MAX_SAMPLE_SIZE, Route};
+use crate::time::{AtomicInstant, Instant};
+
+/// Room for the largest sample, with others arriving beside it.
+const REASSEMBLY_BYTES_PER_PEER: usize = MAX_SAMPLE_SIZE + (128 << 20);
+
+#[derive(Debug)]
+pub(crate) struct Peer {
+    pub info: Arc<ParticipantInfo>,
+    pub endpoints: BTreeMap<EntityId, Arc<EndpointInfo>>,
+    /// Any valid traffic renews the lease, so the receive path sets this without discovery's lock.
+    pub last_heard: Arc<AtomicInstant>,
+    pub(super) discovery_route: Route,
+    data_route: Route,
+    heard_from: IpAddr,
+    budget: Arc<Budget>,
+    /// When to announce ourselves to it again, until it shows that it knows us.
+    pub(super) greet_at: Instant,
+    pub(super) greetings: u32,
+}
+
+impl Peer {
+    /// `None` if it announces no address that we may use.
+    pub(super) fn new(
+        info: ParticipantInfo,
+        heard_from: IpAddr,
+        network: &Network,
+        overall: &Arc<Budget>,
+        now: Instant,
+    ) -> Option<Self> {
+        let route = |announced| route_to(&info, announced, heard_from, network);
+        let discovery_route = route(&info.discovery_addresses)?;
+        Some(Self {
+            data_route: route(&info.data_addresses).unwrap_or(discovery_route),
+            discovery_route,
+            heard_from,
+            info: Arc::new(info),
+            endpoints: BTreeMap::new(),
+            last_heard: Arc::new(AtomicInstant::new(now)),
+            budget: Budget::new(REASSEMBLY_BYTES_PER_PEER, Some(overall.clone())),
+            greet_at: now,
+            greetings: 0,
+        })
+    }
+
+    pub(super) fn lease_ends(&self) -> Instant {
+        self.last_heard.get() + self.info.lease
+    }
+
+    fn route_to(&self, endpoint: &EndpointInfo, network: &Network) -> Route {
+        route_to(&self.info, &endpoint.locators, self.heard_from, network).unwrap_or(self.data_route)
+    }
+
+    /// How a local writer is to serve this peer's `reader`.
+    pub(crate) fn remote_reader(&self, reader: &EndpointInfo, network: &Network, wants_variant: bool) -> RemoteReader {
+        RemoteReader {
+            guid: reader.guid,
+            route: self.route_to(reader, network),
+            reliable: reader.qos.reliability == Reliability::Reliable,
+            durable: reader.qos.durability != Durability::Volatile,
+            wants_variant,
+        }
+    }
+
+    /// How a local reader with `reader_qos` is to follow this peer's `writer`.
+    pub(crate) fn remote_writer(&self, writer: &EndpointInfo, network: &Network, reader_qos: &Qos) -> RemoteWriter {
+        let unwanted_history =
+            reader_qos.durability == Durability::Volatile && writer.qos.durability != Durability::Volatile;
+        RemoteWriter {
+            guid: writer.guid,
+            route: self.route_to(writer, network),
+            reliable: reader_qos.reliability == Reliability::Reliable,
+            skip_history: unwanted_history && self.info.offers_history_to_all(),
+            budget: self.budget.clone(),
+        }
+    }
+
+    pub(super) fn builtin(&self, entity: EntityId) -> Guid {
+        self.info.guid.prefix.with(entity)
+    }
+
+    pub(super) fn builtin_reader(&self, entity: EntityId) -> RemoteReader {
+        RemoteReader {
+            guid: self.builtin(entity),
+            route: self.discovery_route,
+            reliable: true,
+            durable: true,
+            wants_variant: false,
+        }
+    }
+
+    pub(super) fn builtin_writer(&self, entity: EntityId) -> RemoteWriter {
+        let (guid, route, budget) = (self.builtin(entity), self.discovery_route, self.budget.clone());
+        RemoteWriter { guid, route, reliable: true, skip_history: false, budget }
+    }
+}
+
+fn route_to(peer: &ParticipantInfo, announced: &[SocketAddr], heard_from: IpAddr, network: &Network) -> Option<Route> {
+    let address = network.choose(announced, heard_from)?;
+    // The kernel charges a datagram more than its length, and other writers share the socket.
+    let burst = (peer.receive_buffer / 2).clamp(32 << 10, 8 << 20);
+    Some(Route { participant: peer.guid.prefix, address, max_datagram: network.max_datagram(address.ip()), burst })
+}

@@ -1,0 +1,134 @@
+//! The stateful reader, best-effort and reliable (RTPS 2.5, 8.4.12).
+
+mod assembly;
+mod budget;
+mod range_set;
+mod stream;
+mod writer_proxy;
+
+use std::collections::BTreeMap;
+
+pub(crate) use budget::Budget;
+pub(crate) use writer_proxy::RemoteWriter;
+
+use super::wire::{Malformed, Submessage};
+use super::{Change, Guid, Outbox};
+use crate::time::{Instant, Timestamp};
+use writer_proxy::{Asker, WriterProxy};
+
+/// Takes each writer's changes, in order and once each.
+pub(crate) trait Sink {
+    /// Takes `change`, or gives it back if there is no room. A reliable reader then leaves it unacknowledged.
+    fn offer(&mut self, writer: Guid, change: Change) -> Result<(), Change>;
+
+    /// `count` changes of `writer` will never arrive.
+    fn lost(&mut self, writer: Guid, count: u64);
+
+    /// `writer` has been removed, and all that it sent has been taken.
+    fn ended(&mut self, writer: Guid);
+}
+
+/// Call [`Reader::transmit`] at [`Reader::deadline`], and [`Reader::resume`] when a sink that refused has room.
+#[derive(Debug)]
+pub(crate) struct Reader {
+    guid: Guid,
+    writers: BTreeMap<Guid, WriterProxy>,
+    /// Numbers our requests. It is not per writer, so that one which we forgot and found again still accepts them.
+    request_count: u32,
+    blocked: bool,
+    deadline: Instant,
+}
+
+impl Reader {
+    pub(crate) fn new(guid: Guid) -> Self {
+        Self { guid, writers: BTreeMap::new(), request_count: 0, blocked: false, deadline: Instant::NEVER }
+    }
+
+    /// Follows `writer`, and says whether that is new. One that comes back while its changes still wait goes on from them.
+    pub(crate) fn add_writer(&mut self, writer: RemoteWriter, now: Instant) -> bool {
+        if let Some(known) = self.writers.get_mut(&writer.guid) {
+            return known.rejoin(writer);
+        }
+        let proxy = WriterProxy::new(writer, now);
+        self.deadline = self.deadline.min(proxy.ask_at());
+        self.writers.insert(proxy.guid(), proxy);
+        true
+    }
+
+    /// Forgets `writer`, as soon as the sink has taken what has arrived from it.
+    pub(crate) fn remove_writer(&mut self, writer: Guid, sink: &mut impl Sink) {
+        let Some(proxy) = self.writers.get_mut(&writer) else { return };
+        proxy.depart(sink);
+        if proxy.is_blocked() {
+            self.blocked = true;
+        } else {
+            self.writers.remove(&writer);
+            sink.ended(writer);
+        }
+    }
+
+    /// Whether all that `writer` held at the time of the match has been handed on.
+    pub(crate) fn has_history_of(&self, writer: Guid) -> bool {
+        self.writers.get(&writer).is_none_or(WriterProxy::has_history)
+    }
+
+    /// Takes in a submessage from `writer`, and answers it if that is due.
+    #[inline]
+    pub(crate) fn receive(
+        &mut self,
+        writer: Guid,
+        (submessage, source_time): (&Submessage<'_>, Option<Timestamp>),
+        now: Instant,
+        sink: &mut impl Sink,
+        outbox: &dyn Outbox,
+    ) -> Result<(), Malformed> {
+        let Some(proxy) = self.writers.get_mut(&writer) else { return Ok(()) };
+        let mut asker = Asker { reader: self.guid, count: &mut self.request_count, now, outbox };
+        let outcome = proxy.receive(submessage, source_time, sink, &mut asker);
+        self.blocked |= proxy.is_blocked();
+        self.deadline = self.deadline.min(proxy.ask_at());
+        outcome
+    }
+
+    /// Whether changes are waiting for room in the sink.
+    #[inline]
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.blocked
+    }
+
+    /// Hands on the changes that were waiting for room.
+    pub(crate) fn resume(&mut self, now: Instant, sink: &mut impl Sink, outbox: &dyn Outbox) {
+        let mut asker = Asker { reader: self.guid, count: &mut self.request_count, now, outbox };
+        self.blocked = false;
+        self.writers.retain(|&writer, proxy| {
+            if proxy.is_blocked() {
+                proxy.resume(sink, &mut asker);
+            }
+            self.blocked |= proxy.is_blocked();
+            self.deadline = self.deadline.min(proxy.ask_at());
+            let ended = proxy.has_departed() && !proxy.is_blocked();
+            if ended {
+                sink.ended(writer);
+            }
+            !ended
+        });
+    }
+
+    /// Asks again of each writer that has left a question unanswered.
+    pub(crate) fn transmit(&mut self, now: Instant, outbox: &dyn Outbox) {
+        if now < self.deadline {
+            return;
+        }
+        let mut asker = Asker { reader: self.guid, count: &mut self.request_count, now, outbox };
+        self.deadline = Instant::NEVER;
+        for proxy in self.writers.values_mut() {
+            proxy.ask_if_due(&mut asker);
+            self.deadline = self.deadline.min(proxy.ask_at());
+        }
+    }
+
+    #[inline]
+    pub(crate) fn deadline(&self) -> Instant {
+        self.deadline
+    }
+}

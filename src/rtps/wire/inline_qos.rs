@@ -1,0 +1,55 @@
+//! The parts of a change that travel as inline QoS (RTPS 2.5, 9.6.4).
+
+use super::{Emitter, Malformed, ParameterList};
+use crate::cdr::KeyHash;
+use crate::rtps::{Change, ChangeKind, SampleIdentity};
+
+const KEY_HASH: u16 = 0x0070;
+const STATUS_INFO: u16 = 0x0071;
+const RELATED_SAMPLE: u16 = 0x0083;
+/// The only id that Fast DDS knew up to 2.10. Later releases accept only the standard one from us.
+const RELATED_SAMPLE_FAST_DDS: u16 = 0x800f;
+
+/// Copies what `list` says into `change`.
+pub(super) fn read(list: ParameterList<'_>, change: &mut Change) -> Result<(), Malformed> {
+    for (id, mut value) in list {
+        match id {
+            KEY_HASH => change.key_hash = Some(KeyHash(value.array()?)),
+            STATUS_INFO => {
+                let [.., status] = value.array::<4>()?;
+                change.kind = match status & 3 {
+                    0 => ChangeKind::Alive,
+                    1 => ChangeKind::Disposed,
+                    2 => ChangeKind::Unregistered,
+                    _ => ChangeKind::DisposedAndUnregistered,
+                };
+            }
+            RELATED_SAMPLE | RELATED_SAMPLE_FAST_DDS if value.rest().len() >= 24 => {
+                let related = SampleIdentity { guid: value.guid()?, sequence: value.any_sequence()? };
+                change.extras.get_or_insert_default().related = Some(related);
+            }
+            _ => ParameterList::skip_unknown(id)?,
+        }
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn is_needed(change: &Change) -> bool {
+    change.key_hash.is_some() || change.kind != ChangeKind::Alive || change.extras.is_some()
+}
+
+pub(super) fn emit(change: &Change, out: &mut Emitter<'_>) {
+    if let Some(KeyHash(hash)) = &change.key_hash {
+        out.parameter(KEY_HASH, |out| out.bytes(hash));
+    }
+    if change.kind != ChangeKind::Alive {
+        out.parameter(STATUS_INFO, |out| out.bytes(&[0, 0, 0, change.kind as u8]));
+    }
+    if let Some(related) = change.extras.as_ref().and_then(|extras| extras.related) {
+        for id in [RELATED_SAMPLE, RELATED_SAMPLE_FAST_DDS] {
+            out.parameter(id, |out| out.guid(related.guid).sequence(related.sequence));
+        }
+    }
+    out.sentinel();
+}

@@ -1,0 +1,61 @@
+//! One turn of sending on a link: changes, fragments and gaps, up to an allowance of bytes.
+
+use std::ops::Range;
+
+use super::Entry;
+use crate::rtps::packer::Packer;
+use crate::rtps::wire::{Emitter, Fragments, Gap, Heartbeat, NumberSet};
+use crate::rtps::{EntityId, SequenceNumber};
+
+pub(super) struct Burst<'a, 'p> {
+    pub packer: &'a mut Packer<'p>,
+    pub writer: EntityId,
+    /// The room in one datagram.
+    pub capacity: usize,
+    pub allowance: usize,
+    pub wants_variant: bool,
+}
+
+impl Burst<'_, '_> {
+    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        self.packer.len() >= self.allowance || self.packer.is_blocked()
+    }
+
+    /// Packs `entry`, or the `wanted` fragments of it if it is large. Returns those left when the allowance ran out.
+    #[inline]
+    pub(super) fn change(&mut self, reader: EntityId, entry: &Entry, wanted: Range<u32>) -> Range<u32> {
+        let (change, payload) = (&entry.change, entry.payload(self.wants_variant));
+        let head = Emitter::TIME_LEN + Emitter::head_room(change);
+        // Leaves room for the heartbeat that rides on the last fragment.
+        let fragment_size = (self.capacity - head - Heartbeat::LEN) & !3;
+        if payload.len() <= fragment_size {
+            let mut out = self.packer.room_for(head + payload.len().next_multiple_of(4));
+            out.source_time(change.source_time);
+            out.data_head(reader, self.writer, change, payload.len());
+            self.packer.payload(payload, 0..payload.len());
+            return wanted.end..wanted.end;
+        }
+        let fragments = Fragments { sample_size: payload.len(), fragment_size };
+        for number in wanted.start..wanted.end.min(fragments.count() + 1) {
+            if self.is_spent() {
+                return number..wanted.end;
+            }
+            let bytes = fragments.bytes_of(number);
+            let mut out = self.packer.room_for(head + bytes.len().next_multiple_of(4));
+            out.source_time(change.source_time);
+            out.fragment_head(reader, self.writer, change, fragments, number);
+            self.packer.payload(payload, bytes);
+        }
+        wanted.end..wanted.end
+    }
+
+    pub(super) fn gap(&mut self, reader: EntityId, skipped: Range<SequenceNumber>) {
+        let gap = Gap { reader, writer: self.writer, start: skipped.start, further: NumberSet::empty(skipped.end) };
+        gap.emit(&mut self.packer.room_for(Gap::MAX_LEN));
+    }
+
+    pub(super) fn heartbeat(&mut self, heartbeat: &Heartbeat) {
+        heartbeat.emit(&mut self.packer.room_for(Heartbeat::LEN));
+    }
+}

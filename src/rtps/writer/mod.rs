@@ -1,0 +1,216 @@
+//! The stateful writer, best-effort and reliable (RTPS 2.5, 8.4.9).
+
+mod batch;
+mod burst;
+mod history;
+mod link;
+mod reader_proxy;
+mod round_trip;
+
+pub(crate) use batch::WaitMark;
+pub(crate) use history::{Entry, History, Retention, Tailoring};
+pub(crate) use reader_proxy::RemoteReader;
+
+use super::packer::Packer;
+use super::wire::{Heartbeat, Submessage};
+use super::{EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
+use crate::time::Instant;
+use batch::Batch;
+use link::{Link, Turn};
+use reader_proxy::ReaderProxy;
+
+/// Calls that change the state send nothing: follow them with [`Writer::transmit`], and call that again at
+/// [`Writer::deadline`].
+#[derive(Debug)]
+pub(crate) struct Writer {
+    guid: Guid,
+    history: History,
+    links: Vec<Link>,
+    batch: Batch,
+    /// Changes after this one wait in the batch.
+    released: SequenceNumber,
+    /// The first change that a reader in this participant has yet to take in.
+    held_from: SequenceNumber,
+    heartbeat_count: u32,
+}
+
+impl Writer {
+    pub(crate) fn new(guid: Guid, retention: Retention) -> Self {
+        let (history, batch) = (History::new(retention), Batch::default());
+        Self {
+            guid,
+            history,
+            links: Vec::new(),
+            batch,
+            released: 0,
+            held_from: SequenceNumber::MAX,
+            heartbeat_count: 0,
+        }
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub(crate) fn add_reader(&mut self, reader: &RemoteReader, now: Instant) {
+        let unwritten = self.history.last() + 1;
+        let wants_history = reader.durable && self.history.retention().durable;
+        let start = if wants_history { self.history.first() } else { unwritten };
+        // A reliable reader asks for the history. A best-effort one gets it unasked, and earlier readers ignore the repeat.
+        let next = if reader.reliable { unwritten } else { start };
+        let shares = |link: &Link| link.route == reader.route && link.wants_variant == reader.wants_variant;
+        let index = self.links.iter().position(shares).unwrap_or_else(|| {
+            self.links.push(Link::new(reader.route, reader.wants_variant, next));
+            self.links.len() - 1
+        });
+        self.links[index].add(ReaderProxy::new(reader, start, now), next);
+    }
+
+    pub(crate) fn remove_reader(&mut self, reader: Guid) {
+        self.links.retain_mut(|link| {
+            link.readers.retain(|proxy| proxy.guid != reader);
+            !link.readers.is_empty()
+        });
+    }
+
+    /// Whether `reader` is matched and, if it is reliable, has shown that it knows this writer.
+    pub(crate) fn is_confirmed_by(&self, reader: Guid) -> bool {
+        self.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].confirmed)
+    }
+
+    /// Whether the reliable `reader` has the change `sequence`.
+    pub(crate) fn is_acknowledged_by(&self, reader: Guid, sequence: SequenceNumber) -> bool {
+        self.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].acknowledged > sequence)
+    }
+
+    fn find(&self, reader: Guid) -> Option<(usize, usize)> {
+        let links = self.links.iter().enumerate().filter(|(_, link)| link.route.participant == reader.prefix);
+        links.filter_map(|(at, link)| Some((at, link.readers.iter().position(|proxy| proxy.guid == reader)?))).next()
+    }
+
+    /// Adds a change, for which the history must have room. `mark` tells a burst from separate writes.
+    #[inline]
+    pub(crate) fn write(&mut self, entry: Entry, now: Instant, mark: WaitMark) -> SequenceNumber {
+        let len = entry.change.payload.len();
+        let sequence = self.history.push(entry);
+        // A batch within the depth overwrites nothing unsent, and fits the cache of a reader like this writer.
+        let Retention { depth, max_changes, .. } = *self.history.retention();
+        let may_wait =
+            !self.links.is_empty() && ((sequence - self.released) as usize) < depth.unwrap_or(max_changes / 4);
+        if !(may_wait && self.batch.admit(len, now, mark)) {
+            self.release_batch();
+        }
+        sequence
+    }
+
+    /// Notes when a write returned, since the time spent sending is no pause in a burst.
+    #[inline]
+    pub(crate) fn write_ended(&mut self, now: Instant, mark: WaitMark) {
+        self.batch.last_write = (now, mark);
+    }
+
+    /// Whether the latest changes are waiting for more to share their datagram.
+    #[inline]
+    pub(crate) fn is_batching(&self) -> bool {
+        self.released < self.history.last()
+    }
+
+    #[inline]
+    pub(crate) fn batch_deadline(&self) -> Instant {
+        self.batch.deadline()
+    }
+
+    #[inline]
+    pub(crate) fn has_remote_readers(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn release_batch(&mut self) {
+        self.released = self.history.last();
+        self.batch.close();
+    }
+
+    /// Has everything written go out now, with a request to acknowledge it.
+    pub(crate) fn request_acknowledgments(&mut self, now: Instant) {
+        self.release_batch();
+        for link in &mut self.links {
+            link.hurry(&self.history, now);
+        }
+    }
+
+    /// Keeps the changes from `sequence` on, as an unacknowledging reader would.
+    #[inline]
+    pub(crate) fn hold_from(&mut self, sequence: SequenceNumber) {
+        self.held_from = sequence;
+    }
+
+    /// Whether every reader has every change up to `sequence`, or for best effort has been sent it.
+    pub(crate) fn is_acknowledged(&self, sequence: SequenceNumber, now: Instant) -> bool {
+        self.held_from > sequence && self.unacknowledged_up_to(sequence, now) == 0
+    }
+
+    /// How many of the changes up to `sequence` the remote readers still lack, added up over the links.
+    pub(crate) fn unacknowledged_up_to(&self, sequence: SequenceNumber, now: Instant) -> SequenceNumber {
+        self.links.iter().map(|link| (sequence + 1 - link.frontier(now)).max((!link.is_flushed()).into())).sum()
+    }
+
+    #[inline]
+    fn frontier(&self, now: Instant) -> SequenceNumber {
+        self.links
+            .iter()
+            .map(|link| link.frontier(now))
+            .fold(self.held_from.min(self.history.last() + 1), SequenceNumber::min)
+    }
+
+    /// Takes in an ACKNACK or NACK_FRAG from the participant `source`.
+    pub(crate) fn receive(&mut self, source: GuidPrefix, submessage: &Submessage<'_>, now: Instant) {
+        let Some((link, index)) = self.find(source.with(submessage.endpoints().0)) else { return };
+        let link = &mut self.links[link];
+        match submessage {
+            _ if !link.readers[index].reliable => {}
+            Submessage::AckNack(acknack) => link.on_acknack(index, acknack, now),
+            Submessage::NackFrag(nack) => link.on_nack_frag(index, nack, now),
+            _ => {}
+        }
+    }
+
+    /// Sends what is due, and frees what nobody needs any more.
+    #[inline]
+    pub(crate) fn transmit(&mut self, now: Instant, outbox: &dyn Outbox) {
+        if now >= self.batch.deadline() {
+            self.release_batch();
+        }
+        let mut turn =
+            Turn { writer: self.guid, history: &self.history, heartbeat_count: &mut self.heartbeat_count, now, outbox };
+        for link in &mut self.links {
+            link.transmit(&mut turn, self.released);
+        }
+        self.history.settle(self.frontier(now));
+    }
+
+    /// Tells every reader that the application has asserted this writer's liveliness (8.7.2.2.3).
+    pub(crate) fn assert_liveliness(&mut self, outbox: &dyn Outbox) {
+        for link in &self.links {
+            self.heartbeat_count = self.heartbeat_count.wrapping_add(1);
+            let first = self.history.first().min(link.frontier(Instant::ZERO));
+            let heartbeat = Heartbeat {
+                reader: EntityId::UNKNOWN,
+                writer: self.guid.entity,
+                first,
+                last: first - 1,
+                count: self.heartbeat_count,
+                is_final: true,
+                liveliness: true,
+            };
+            Packer::send(outbox, self.guid.prefix, link.route, |packer| {
+                heartbeat.emit(&mut packer.room_for(Heartbeat::LEN))
+            });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn deadline(&self) -> Instant {
+        self.links.iter().map(|link| link.deadline(self.released)).fold(self.batch.deadline(), Instant::min)
+    }
+}

@@ -1,0 +1,126 @@
+//! What Linux adds to portable sockets and polling: segmentation offload, exclusive wake-ups and exact timers.
+#![allow(unsafe_code)]
+
+use std::io::{self, IoSlice};
+use std::mem::{self, size_of};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use mio::{Registry, Token};
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+use socket2::{MsgHdr, SockAddr, Socket};
+
+use super::Received;
+
+/// A control message that holds one value, laid out as `CMSG_SPACE` and `CMSG_DATA` have it.
+#[repr(C)]
+struct Control<T> {
+    header: libc::cmsghdr,
+    value: T,
+}
+
+pub(super) fn configure(socket: &Socket, shared: bool) -> io::Result<()> {
+    if shared {
+        socket.set_reuse_port(true)?;
+        // Otherwise the socket hears the group on every interface where any process has joined it.
+        return socket.set_multicast_all_v4(false);
+    }
+    let on: libc::c_int = 1;
+    // SAFETY: the pointer and length describe `on`, which outlives the call. A kernel without GRO refuses,
+    // and then delivers one datagram at a time, which is as correct.
+    unsafe {
+        libc::setsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_UDP,
+            libc::UDP_GRO,
+            (&raw const on).cast(),
+            size_of::<libc::c_int>() as _,
+        )
+    };
+    Ok(())
+}
+
+/// Has the kernel cut `parts` into datagrams of `segment` bytes (udp(7), `UDP_SEGMENT`).
+pub(super) fn send_train(socket: &Socket, to: &SockAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
+    const HEADER: usize = size_of::<libc::cmsghdr>();
+    const WORD: usize = size_of::<usize>();
+    // The kernel's `cmsghdr` is a word of length, then the level and the type. It copies the bytes, so they need no alignment.
+    let mut control = [0; size_of::<Control<u16>>()];
+    control[..WORD].copy_from_slice(&(HEADER + 2).to_ne_bytes());
+    control[WORD..][..4].copy_from_slice(&libc::SOL_UDP.to_ne_bytes());
+    control[WORD + 4..][..4].copy_from_slice(&libc::UDP_SEGMENT.to_ne_bytes());
+    control[HEADER..][..2].copy_from_slice(&(segment as u16).to_ne_bytes());
+    socket.sendmsg(&MsgHdr::new().with_addr(to).with_buffers(parts).with_control(&control), 0).map(drop)
+}
+
+/// Receives a datagram, or several that the kernel has joined (udp(7), `UDP_GRO`).
+pub(super) fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
+    // SAFETY: these are plain C structures, for which all zeros is a valid value.
+    let (mut from, mut control, mut header): (libc::sockaddr_in, Control<libc::c_int>, libc::msghdr) =
+        unsafe { mem::zeroed() };
+    let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    (header.msg_name, header.msg_namelen) = ((&raw mut from).cast(), size_of_val(&from) as _);
+    (header.msg_iov, header.msg_iovlen) = (&raw mut part, 1);
+    (header.msg_control, header.msg_controllen) = ((&raw mut control).cast(), size_of_val(&control) as _);
+    // SAFETY: each pointer in `header` is to a live, exclusively borrowed value of the length given beside it.
+    let len = unsafe { libc::recvmsg(socket.as_raw_fd(), &raw mut header, 0) };
+    let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
+    let joined = (control.header.cmsg_level, control.header.cmsg_type) == (libc::SOL_UDP, libc::UDP_GRO);
+    let from = SocketAddr::from((Ipv4Addr::from(u32::from_be(from.sin_addr.s_addr)), u16::from_be(from.sin_port)));
+    Ok(Received { from, len, segment: if joined { control.value as usize } else { len }.max(1) })
+}
+
+/// The MTU of the interface `name` (netdevice(7), `SIOCGIFMTU`).
+pub(super) fn mtu(socket: &Socket, name: &str) -> io::Result<usize> {
+    // SAFETY: a plain C structure, for which all zeros is a valid value.
+    let mut request: libc::ifreq = unsafe { mem::zeroed() };
+    for (to, from) in request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(name.bytes()) {
+        *to = from as _;
+    }
+    // SAFETY: this request takes a pointer to an `ifreq` with a terminated name, and sets its `ifru_mtu`.
+    unsafe {
+        if libc::ioctl(socket.as_raw_fd(), libc::SIOCGIFMTU as _, &raw mut request) < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(request.ifr_ifru.ifru_mtu as usize)
+    }
+}
+
+/// Of the polls that watch a socket, a datagram wakes only the first, in order of watching, that has a thread in it.
+pub(super) fn watch(registry: &Registry, socket: &Socket, token: Token) -> io::Result<()> {
+    add(registry, socket, token, EventFlags::EXCLUSIVE)
+}
+
+pub(super) fn unwatch(registry: &Registry, socket: &Socket) -> io::Result<()> {
+    Ok(epoll::delete(registry, socket)?)
+}
+
+fn add(registry: &Registry, source: impl AsFd, token: Token, flags: EventFlags) -> io::Result<()> {
+    Ok(epoll::add(registry, source, EventData::new_u64(token.0 as u64), EventFlags::IN | EventFlags::ET | flags)?)
+}
+
+/// Ends a poll at an exact time. Unlike a timeout, a timerfd has no slack and can be set by another thread.
+#[derive(Debug)]
+pub(super) struct Timer(OwnedFd);
+
+impl Timer {
+    pub(super) fn new(registry: &Registry, token: Token) -> io::Result<Self> {
+        let timer = time::timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::NONBLOCK | TimerfdFlags::CLOEXEC)?;
+        add(registry, &timer, token, EventFlags::empty())?;
+        Ok(Self(timer))
+    }
+
+    pub(super) fn set(&self, delay: Duration) -> io::Result<()> {
+        // Zero would disarm it.
+        let delay = delay.max(Duration::from_nanos(1));
+        let it_value = Timespec { tv_sec: delay.as_secs() as _, tv_nsec: delay.subsec_nanos().into() };
+        time::timerfd_settime(
+            &self.0,
+            TimerfdTimerFlags::empty(),
+            &Itimerspec { it_interval: Timespec::default(), it_value },
+        )?;
+        Ok(())
+    }
+}

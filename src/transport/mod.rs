@@ -1,0 +1,10 @@
+//! How datagrams move, and how a thread waits for them.
+
+mod linux;
+mod poller;
+mod socket;
+mod udp;
+
+pub(crate) use poller::{Bell, Poller};
+pub(crate) use socket::{RECEIVE_BUFFER_LEN, Received};
+pub(crate) use udp::{Channel, UdpTransport};

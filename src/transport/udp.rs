@@ -1,0 +1,122 @@
+//! A participant's UDP sockets, on the standard ports of the lowest free participant index.
+
+use std::io::{self, ErrorKind, IoSlice};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+
+use if_addrs::IfAddr;
+use socket2::Socket;
+
+use super::{Bell, Received, linux, socket};
+use crate::rtps::discovery::{DiscoveryRange, Interface, MULTICAST_GROUP, Network, Ports};
+use crate::{Error, Result};
+
+/// One of a participant's sockets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Channel {
+    Data,
+    Discovery,
+    Multicast,
+}
+
+impl Channel {
+    pub(crate) const ALL: [Self; 3] = [Self::Data, Self::Discovery, Self::Multicast];
+}
+
+#[derive(Debug)]
+pub(crate) struct UdpTransport {
+    sockets: [Socket; 3],
+    /// A socket for each interface that carries multicast, since the interface is a setting of the socket.
+    multicast_senders: Vec<Socket>,
+}
+
+impl UdpTransport {
+    pub(crate) fn open(domain: u32, range: DiscoveryRange, static_peers: Vec<IpAddr>) -> Result<(Self, Network)> {
+        let ports = Ports::first(domain);
+        let group = SocketAddrV4::new(MULTICAST_GROUP, ports.multicast());
+        let multicast = socket::bind(group, true)
+            .map_err(|error| Error::system(format!("bind the discovery port {group}"), error))?;
+        let interfaces = interfaces(&multicast).map_err(|error| Error::system("list the network interfaces", error))?;
+        let mut network = Network { range, static_peers, interfaces, ports, receive_buffer: 0 };
+
+        // A participant that stays on this host cannot even be reached from another.
+        let ip = if network.leaves_host() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
+        let (ports, data, discovery) = bind_lowest_free(ip, domain)?;
+        network.ports = ports;
+        network.receive_buffer =
+            data.recv_buffer_size().map_err(|error| Error::system("read a socket's buffer size", error))?;
+
+        // An interface without multicast is no fault: unicast discovery goes on.
+        let join = |interface| {
+            join_group(&multicast, interface)
+                .inspect_err(|error| tracing::debug!("no multicast on {interface}: {error}"))
+                .ok()
+        };
+        let multicast_senders = network.multicast_interfaces().filter_map(join).collect();
+        Ok((Self { sockets: [data, discovery, multicast], multicast_senders }, network))
+    }
+
+    /// Has `bell`'s poller report each socket by `key(channel)`.
+    pub(crate) fn watch(&self, bell: &Bell, key: impl Fn(Channel) -> usize) -> io::Result<()> {
+        Channel::ALL.into_iter().try_for_each(|channel| bell.watch(&self.sockets[channel as usize], key(channel)))
+    }
+
+    pub(crate) fn unwatch(&self, bell: &Bell) -> io::Result<()> {
+        self.sockets.iter().try_for_each(|socket| bell.unwatch(socket))
+    }
+
+    /// The next datagrams on `channel`, or `None` if it is empty.
+    #[inline]
+    pub(crate) fn receive(&self, channel: Channel, buffer: &mut [u8]) -> Option<Received> {
+        linux::receive(&self.sockets[channel as usize], buffer).ok()
+    }
+
+    /// Sends `parts` as datagrams of `segment` bytes, without blocking.
+    #[inline]
+    pub(crate) fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
+        if to.ip().is_multicast() {
+            // One interface's failure does not keep the others from being tried.
+            return self
+                .multicast_senders
+                .iter()
+                .map(|sender| socket::send(sender, to, parts, segment))
+                .fold(Ok(()), Result::and);
+        }
+        socket::send(&self.sockets[Channel::Data as usize], to, parts, segment)
+    }
+}
+
+fn interfaces(socket: &Socket) -> io::Result<Vec<Interface>> {
+    let mut found = Vec::new();
+    for interface in if_addrs::get_if_addrs()? {
+        // An interface can vanish between the two calls.
+        if let (IfAddr::V4(v4), Ok(mtu)) = (&interface.addr, linux::mtu(socket, &interface.name)) {
+            found.push(Interface { address: v4.ip, netmask: v4.netmask, mtu });
+        }
+    }
+    Ok(found)
+}
+
+fn bind_lowest_free(ip: Ipv4Addr, domain: u32) -> Result<(Ports, Socket, Socket)> {
+    let bind = |port| socket::bind(SocketAddrV4::new(ip, port), false);
+    for ports in Ports::all_in(domain) {
+        match bind(ports.discovery()).and_then(|discovery| Ok((ports, bind(ports.data())?, discovery))) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+            outcome => {
+                return outcome
+                    .map_err(|error| Error::system(format!("bind UDP port {} on {ip}", ports.discovery()), error));
+            }
+        }
+    }
+    Err(Ports::exhausted(domain))
+}
+
+/// Has `receiver` hear the discovery group on `interface`, and returns a socket that sends to it there.
+fn join_group(receiver: &Socket, interface: Ipv4Addr) -> io::Result<Socket> {
+    receiver.join_multicast_v4(&MULTICAST_GROUP, &interface)?;
+    let sender = socket::bind(SocketAddrV4::new(interface, 0), false)?;
+    // Nothing reads it, so it should hold nothing.
+    sender.set_recv_buffer_size(0)?;
+    sender.set_multicast_if_v4(&interface)?;
+    sender.set_multicast_ttl_v4(1)?;
+    Ok(sender)
+}
