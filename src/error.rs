@@ -27,6 +27,19 @@ pub enum Error {
         after: Duration,
     },
 
+    /// The servers that had a request went away before any answered.
+    #[error("the server of {0} has gone")]
+    ServerGone(String),
+
+    /// A node would not do what was asked, such as pursue a goal, set a parameter or make a transition.
+    #[error("{what} was refused: {reason}")]
+    Refused {
+        /// What was asked.
+        what: String,
+        /// Why not.
+        reason: String,
+    },
+
     /// A stated limit was reached.
     #[error("{0}")]
     Limit(String),
@@ -78,6 +91,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(what: impl Into<String>, reason: impl Into<String>) -> Self {
         Self::Invalid { what: what.into(), reason: reason.into() }
+    }
+
+    pub(crate) fn refused(what: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self::Refused { what: what.into(), reason: reason.into() }
     }
 
     pub(crate) fn system(action: impl Into<String>, source: io::Error) -> Self {

@@ -20,6 +20,8 @@ mod transport;
 
 pub mod waitset;
 
+mod console;
+
 pub mod dds;
 
 pub mod executor;
@@ -27,6 +29,10 @@ pub mod executor;
 pub mod interface;
 
 pub mod msgs;
+
+pub mod ros;
+
+pub mod prelude;
 
 pub mod sim;
 

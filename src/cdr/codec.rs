@@ -46,6 +46,11 @@ pub trait TopicType: Send + Sync + 'static {
     /// The hash that ROS 2 computes for the type, if it is a ROS type.
     fn type_hash(&self) -> Option<TypeHash>;
 
+    /// What the hash is of, if that is known. A node gives it to tools that ask.
+    fn type_description(&self) -> Option<super::TypeDescription> {
+        None
+    }
+
     /// Whether the type has key members.
     fn is_keyed(&self) -> bool;
 

@@ -132,6 +132,10 @@ impl Summary {
 }
 
 impl<T: Message> Values<T> for Static<T> {
+    fn description(&self) -> Option<TypeDescription> {
+        T::type_description()
+    }
+
     fn initial(&self) -> T {
         T::default()
     }

@@ -47,6 +47,10 @@ impl<T: 'static> TopicType for RawCodec<T> {
         self.type_hash
     }
 
+    fn type_description(&self) -> Option<super::TypeDescription> {
+        self.typed.as_ref()?.type_description()
+    }
+
     fn is_keyed(&self) -> bool {
         self.typed.as_ref().is_some_and(|typed| typed.is_keyed())
     }

@@ -89,6 +89,7 @@ impl Format {
 /// Makes, writes and reads the values of one struct type.
 pub(crate) trait Values<T>: Send + Sync + 'static {
     fn initial(&self) -> T;
+    fn description(&self) -> Option<super::TypeDescription>;
     fn encode(&self, value: &T, encoder: &mut Encoder<'_>) -> Outcome;
     fn decode(&self, value: &mut T, decoder: &mut Decoder<'_>) -> Outcome;
 }
@@ -156,6 +157,10 @@ impl<T: 'static, V: Values<T>> TopicType for TopicCodec<T, V> {
 
     fn type_hash(&self) -> Option<TypeHash> {
         self.type_hash
+    }
+
+    fn type_description(&self) -> Option<super::TypeDescription> {
+        self.values.description()
     }
 
     fn is_keyed(&self) -> bool {

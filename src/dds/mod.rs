@@ -28,12 +28,12 @@ pub(crate) mod hooks;
 mod matching;
 mod participant;
 mod participant_core;
-mod reactor;
+pub(crate) mod reactor;
 mod reader;
 pub(crate) mod reader_core;
 mod receive;
 mod routes;
-mod statistics;
+pub(crate) mod statistics;
 mod writer;
 pub(crate) mod writer_core;
 

@@ -46,6 +46,7 @@ impl Participant {
     }
 
     pub(crate) fn start(config: Config, open: impl FnOnce(&Config) -> Result<Environment>) -> Result<Self> {
+        crate::console::install();
         config.validate()?;
         let environment = open(&config)?;
         Ok(Self(Arc::new(Owner(ParticipantCore::start(config, environment)?))))

@@ -87,6 +87,7 @@ impl ParticipantCore {
         directory.local_readers().for_each(|reader| reader.close());
         directory.wakers.wake_all();
         drop(std::mem::take(&mut *self.routes.lock()));
+        hooks::run_deferred();
     }
 }
 

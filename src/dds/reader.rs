@@ -134,6 +134,7 @@ impl<T> Drop for Reader<T> {
     fn drop(&mut self) {
         self.participant.remove(self.core.info().clone());
         self.core.close();
+        super::hooks::run_deferred();
     }
 }
 

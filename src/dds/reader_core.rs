@@ -262,6 +262,7 @@ impl ReaderCore {
         state.store.matches.clear();
         state.alarm.ring_at(Instant::NEVER, &*self.shared.port);
         state.store.wakers.wake_all();
+        hooks::defer(state.store.on_match.as_ref());
         // What they own may lock this reader as it is dropped.
         let hooks = (state.on_data.take(), state.store.on_match.take());
         drop(state);

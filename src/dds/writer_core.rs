@@ -204,7 +204,7 @@ impl WriterCore {
         self.transmit(state, now.steady);
     }
 
-    pub(super) fn send_batch(&self) {
+    pub(crate) fn send_batch(&self) {
         let state = &mut *self.state.lock();
         if state.rtps.is_batching() {
             state.rtps.release_batch();
@@ -373,6 +373,10 @@ impl Alarm for WriterCore {
 pub(super) fn linger(writers: &[Arc<WriterCore>]) {
     let Some(runtime) = writers.first().map(|writer| &writer.shared.runtime) else { return };
     let ends: Vec<_> = writers.iter().map(|writer| writer.request_acknowledgments()).collect();
+    // A hook that finds itself the last owner of a writer has sent everything once, and may not wait.
+    if hooks::is_held() {
+        return;
+    }
     let limit =
         writers.iter().map(|writer| writer.info.qos.max_blocking_time).fold(LINGER_WITHOUT_PROGRESS, Duration::max);
     let outstanding = |waker: Option<&std::task::Waker>| -> SequenceNumber {

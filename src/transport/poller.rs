@@ -57,7 +57,7 @@ impl Bell {
         self.timer.set(delay).expect("our own timer takes any delay");
     }
 
-    pub(super) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
+    pub(crate) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
         linux::watch(&self.registry, socket, Token(key))
     }
 

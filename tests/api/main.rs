@@ -2,3 +2,4 @@
 
 mod executor;
 mod messages;
+mod ros;

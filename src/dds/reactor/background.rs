@@ -4,9 +4,11 @@
 //! there. If a waiter was there a moment ago and will be back, it stands by, deaf to the sockets, and checks later.
 
 use std::io;
-use std::sync::Weak;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{OnceLock, Weak};
 use std::time::Duration;
+
+use socket2::Socket;
 
 use super::intake::Step;
 use super::{Reactor, SeatState};
@@ -21,6 +23,7 @@ use crate::waitset::runtime::system_now;
 /// How long a waiter can be away from the seat before this thread takes the sockets over.
 const TAKEOVER_DELAY: Duration = Duration::from_millis(1);
 const MAX_STEPS_BETWEEN_ALARMS: u32 = 16;
+const DOORBELL: usize = usize::MAX - 1;
 const TRIM_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -35,7 +38,11 @@ pub(super) struct Background {
     /// One for each [`Mode`].
     bells: [Bell; 2],
     agenda: Mutex<Agenda>,
+    /// A socket that carries no datagrams, and what to call when it is readable.
+    doorbell: OnceLock<(Socket, Answer)>,
 }
+
+type Answer = Box<dyn Fn() + Send + Sync>;
 
 struct Agenda {
     timetable: Timetable,
@@ -50,7 +57,15 @@ impl Background {
     pub(super) fn new() -> io::Result<(Self, [Poller; 2])> {
         let ((watching, watching_bell), (standing_by, standing_by_bell)) = (Poller::new()?, Poller::new()?);
         let agenda = Mutex::new(Agenda { timetable: Timetable::default(), check_at: Instant::NEVER, asleep: None });
-        Ok((Self { bells: [watching_bell, standing_by_bell], agenda }, [watching, standing_by]))
+        Ok((
+            Self { bells: [watching_bell, standing_by_bell], agenda, doorbell: OnceLock::new() },
+            [watching, standing_by],
+        ))
+    }
+
+    pub(super) fn watch_doorbell(&self, socket: Socket, answer: Answer) -> io::Result<()> {
+        let (socket, _) = self.doorbell.get_or_init(|| (socket, answer));
+        self.bells.iter().try_for_each(|bell| bell.watch(socket, DOORBELL))
     }
 
     pub(super) fn socket_bell(&self) -> &Bell {
@@ -128,7 +143,12 @@ impl Reactor {
             if let Some((_, until)) = background.agenda.lock().asleep.take() {
                 rings_at[mode as usize] = until;
             }
-            readable.extend(poller.readable());
+            for key in poller.readable() {
+                match background.doorbell.get() {
+                    Some((_, answer)) if key == DOORBELL => answer(),
+                    _ => readable.push(key),
+                }
+            }
         }
     }
 

@@ -97,6 +97,11 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
     Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix })
 }
 
+/// Has the background thread call `ready` whenever `socket` gets data. A process can set this once.
+pub(crate) fn on_readable(socket: socket2::Socket, ready: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
+    Reactor::get()?.background.watch_doorbell(socket, Box::new(ready))
+}
+
 struct UdpPort {
     reactor: &'static Reactor,
     id: usize,

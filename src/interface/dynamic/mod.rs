@@ -138,6 +138,10 @@ impl DynamicType {
 
 impl Values<DynamicMessage> for DynamicType {
     /// Decoding makes the members as it meets them, so a large default is not built only to be replaced.
+    fn description(&self) -> Option<TypeDescription> {
+        self.0.description()
+    }
+
     fn initial(&self) -> DynamicMessage {
         DynamicMessage { ty: self.clone(), data: Data::Unset }
     }

@@ -1,0 +1,123 @@
+//! Keeps `ros_discovery_info`: announces this context's nodes, and follows those of the others.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Graph;
+use super::message::{self, NodeEntry};
+use crate::Result;
+use crate::dds::hooks::HookLock;
+use crate::dds::statistics::Counter;
+use crate::dds::{EndpointInfo, Guid, Participant};
+use crate::qos::Qos;
+use crate::ros::events::Broadcast;
+use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
+use crate::ros::reminder::Reminder;
+use crate::ros::{Events, NodeName, user_data};
+
+const TOPIC: &str = "ros_discovery_info";
+/// Each sample is the whole state, so the changes of this long go out as one.
+const GATHERING_TIME: Duration = Duration::from_millis(1);
+
+pub(in crate::ros) struct Directory {
+    participant: Participant,
+    writer: RawWriter,
+    reader: RawReader,
+    announcement: Reminder,
+    /// By the key that each node was given.
+    own: HookLock<BTreeMap<Guid, NodeEntry>>,
+    /// By the writer that announced them.
+    others: HookLock<BTreeMap<Guid, Vec<NodeEntry>>>,
+    changes: Broadcast<()>,
+    unreadable: Counter,
+}
+
+/// Type hashes came with the shorter identifiers. The longer ones harm no reader, so they are the safe guess.
+fn is_humble(reader: &EndpointInfo) -> bool {
+    user_data::find(&reader.qos.user_data, user_data::TYPE_HASH).is_none()
+}
+
+impl Directory {
+    pub(in crate::ros) fn new(participant: &Participant) -> Result<Arc<Self>> {
+        let of_type = message::topic_type();
+        let qos = user_data::with_type_hash(Qos::latched(), &*of_type);
+        let directory = Arc::new(Self {
+            participant: participant.clone(),
+            writer: RawWriter::raw(participant, TOPIC, qos.clone(), of_type.clone(), is_humble)?,
+            reader: RawReader::raw(participant, TOPIC, qos.keep_all(), of_type)?,
+            announcement: Reminder::new(participant),
+            own: HookLock::default(),
+            others: HookLock::default(),
+            changes: Broadcast::default(),
+            unreadable: Counter::default(),
+        });
+        directory.announcement.set_hook(hook(&directory, Self::announce));
+        directory.reader.core().on_data(hook(&directory, Self::read_announcements));
+        directory.reader.core().on_match(hook(&directory, Self::forget_departed));
+        let changed = hook(&directory, |directory| directory.changes.send(&()));
+        participant.observe(move |_| changed())?;
+        directory.read_announcements();
+        Ok(directory)
+    }
+
+    pub(in crate::ros) fn add_node(&self, key: Guid, name: NodeName) {
+        self.change(|nodes| nodes.insert(key, NodeEntry { name, endpoints: BTreeSet::new() }));
+    }
+
+    pub(in crate::ros) fn remove_node(&self, key: Guid) {
+        self.change(|nodes| nodes.remove(&key));
+    }
+
+    pub(in crate::ros) fn change_endpoints(&self, key: Guid, change: impl FnOnce(&mut BTreeSet<Guid>) -> bool) {
+        self.change(|nodes| nodes.get_mut(&key).map(|node| change(&mut node.endpoints)));
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut BTreeMap<Guid, NodeEntry>) -> T) {
+        change(&mut self.own.lock());
+        self.announcement.set_within(GATHERING_TIME);
+        self.changes.send(&());
+    }
+
+    fn announce(&self) {
+        let (nodes, guid) = (self.own.lock(), self.participant.guid());
+        let written = message::iron::encode(guid, nodes.values()).and_then(|payload| {
+            let variant = Some(message::humble::encode(guid, nodes.values())?);
+            self.writer.try_write(Outgoing { payload, variant, related: None, only: None })
+        });
+        if let Err(error) = written
+            && !self.participant.shutdown_signal().is_raised()
+        {
+            tracing::error!("cannot announce this context's nodes: {error}");
+        }
+    }
+
+    fn read_announcements(&self) {
+        let mut others = self.others.lock();
+        while let Some((payload, info)) = self.reader.take_payload() {
+            if info.writer == self.writer.guid() || self.reader.core().matched_writer(info.writer).is_none() {
+                continue;
+            }
+            match message::decode(&payload) {
+                Ok(nodes) => drop(others.insert(info.writer, nodes)),
+                Err(error) => self.unreadable.report(format_args!("cannot read the nodes of {}: {error}", info.writer)),
+            }
+            self.changes.send(&());
+        }
+    }
+
+    fn forget_departed(&self) {
+        self.others.lock().retain(|writer, _| self.reader.core().matched_writer(*writer).is_some());
+        self.changes.send(&());
+    }
+
+    pub(in crate::ros) fn snapshot(&self) -> Graph {
+        let endpoints = self.participant.endpoints();
+        let (own, others) = (self.own.lock(), self.others.lock());
+        Graph::new(own.values().chain(others.values().flatten()), endpoints)
+    }
+
+    pub(in crate::ros) fn changes(&self) -> Events<()> {
+        self.changes.listen("graph changes".into(), 1)
+    }
+}

@@ -1,0 +1,60 @@
+//! ROS 2 nodes: topics, services, actions, parameters, lifecycle, time, logging and the graph.
+//!
+//! A [`Context`] is one DDS participant, shared by its [`Node`]s. `docs/ros2.md` is the manual.
+//!
+//! ```
+//! use spindle::msgs::geometry_msgs::Twist;
+//! use spindle::prelude::*;
+//!
+//! let context = Context::from_env()?;
+//! let node = context.node("relay")?;
+//! let limited = node.publisher::<Twist>("cmd_vel_limited")?;
+//! node.subscribe("cmd_vel".keep_last(1), move |mut command: Twist| {
+//!     command.linear.x = command.linear.x.clamp(-1.0, 1.0);
+//!     limited.publish(command)
+//! })?;
+//! # context.shutdown();
+//! node.spin()
+//! # .map(|()| Ok::<(), spindle::Error>(()))?
+//! ```
+
+mod action;
+mod arguments;
+mod callbacks;
+mod clock;
+mod context;
+mod endpoint;
+mod environment;
+mod events;
+mod graph;
+mod lifecycle;
+mod logging;
+mod names;
+mod node;
+mod parameter;
+mod raw;
+mod remap;
+mod reminder;
+mod service;
+mod signals;
+mod topic;
+mod type_description;
+mod user_data;
+
+pub use action::{
+    ActionClient, ActionServer, ActionTypes, ActiveGoal, GoalId, GoalOutcome, GoalRequest, GoalStatus, SentGoal,
+};
+pub use callbacks::{AsyncHandler, ExclusiveGroup, ReentrantGroup};
+pub use clock::{Clock, TimeJump};
+pub use context::{Context, ContextBuilder};
+pub use events::Events;
+pub use graph::{Graph, GraphEndpoint, Role};
+pub use lifecycle::{
+    Lifecycle, LifecycleNode, LifecycleState, ManagedPublisher, Transition, TransitionError, TransitionResult,
+};
+pub use logging::{LogLevel, Logger};
+pub use names::NodeName;
+pub use node::{Node, NodeBuilder};
+pub use parameter::{Declaration, Parameter, ParameterClient, ParameterDefault, ParameterType, ParameterValue};
+pub use service::{Call, Client, Responder, Server, ServiceTypes};
+pub use topic::{IntoTopic, Publisher, Subscription, Topic};
