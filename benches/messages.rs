@@ -72,9 +72,19 @@ fn compare<T: Message>(name: &str, value: &T, other_encode: &dyn Fn(&mut Vec<u8>
         &mut || other_decode(black_box(&payload)),
         &mut || drop(black_box(dynamic.decode(&payload, PayloadKind::Sample).unwrap())),
     ]);
-    for (direction, [ours, other, run_time]) in [("encode", encoding), ("decode", decoding)] {
-        println!("{name:<18} {direction} {ours:>10.0} {other:>10.0} {:>6.2} {run_time:>10.0}", ours / other);
+    let (mut reused, mut reused_message) = (value.clone(), message.clone());
+    let decoding_over = race([
+        &mut || codec.decode_into(black_box(&payload), black_box(&mut reused)).unwrap(),
+        &mut || other_decode(black_box(&payload)),
+        &mut || dynamic.decode_into(&payload, &mut reused_message).unwrap(),
+    ]);
+    let [cloning] = race([&mut || drop(black_box(black_box(value).clone()))]);
+    for (direction, [ours, other, run_time]) in
+        [("encode", encoding), ("decode", decoding), ("decode_into", decoding_over)]
+    {
+        println!("{name:<18} {direction:<11} {ours:>10.0} {other:>10.0} {:>6.2} {run_time:>10.0}", ours / other);
     }
+    println!("{name:<18} {:<11} {cloning:>10.0}", "clone");
 }
 
 fn against_a_copy<T: Message>(name: &str, value: &T, bulk: &[u8]) {
@@ -94,7 +104,7 @@ fn against_cdr<T: Message, Derived: Serialize + DeserializeOwned>(name: &str, va
 
 fn main() {
     let header = || Header { frame_id: "map".into(), ..Default::default() };
-    let heading = |other| println!("{:<25} {:>10} {other:>10} {:>6} {:>10}", "ns", "Spindle", "ratio", "run-time");
+    let heading = |other| println!("{:<30} {:>10} {other:>10} {:>6} {:>10}", "ns", "Spindle", "ratio", "run-time");
 
     heading("copy");
     let data: Vec<u8> = (0..=255).cycle().take(1920 * 1080 * 3).collect();

@@ -3,6 +3,7 @@
 use super::encoder::Rules;
 use super::fault::{Fault, Outcome, check_bound};
 use super::field::Number;
+use super::short;
 
 /// A sample's sequences may take this much memory when decoded, plus a multiple of the payload's size.
 const MEMORY_ALLOWANCE: usize = 16 << 20;
@@ -28,7 +29,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// The next `length` bytes, after the padding for a primitive of `unit` bytes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, unit: usize, length: usize) -> Outcome<&'a [u8]> {
         let padding = self.rules.padding(self.end - self.rest.len(), unit);
         match self.rest.get(padding..).and_then(|rest| rest.split_at_checked(length)) {
@@ -79,6 +80,10 @@ impl<'a> Decoder<'a> {
     pub(crate) fn numbers_into<N: Number>(&mut self, count: usize, values: &mut Vec<N>) -> Outcome {
         let bytes = self.bytes_of_numbers::<N>(count)?;
         values.clear();
+        if values.capacity() < count {
+            // Growing would copy the old contents, and takes the allocator's slower route.
+            *values = Vec::with_capacity(count);
+        }
         match bytemuck::try_cast_slice(bytes) {
             Ok(aligned) => values.extend_from_slice(aligned),
             Err(_) => N::extend_from_bytes(values, bytes),
@@ -123,27 +128,17 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    #[inline]
-    pub(crate) fn string(&mut self, bound: Option<usize>) -> Outcome<&'a str> {
+    #[inline(always)]
+    pub(crate) fn string_into(&mut self, bound: Option<usize>, target: &mut String) -> Outcome {
         let length = self.number::<u32>()? as usize;
         // Some writers give an empty string no terminator.
         let ([text @ .., 0] | text @ []) = self.take(1, length)? else {
             return Err(Fault::new("the string does not end with a NUL"));
         };
-        let text = str::from_utf8(text).map_err(|_| Fault::new("the string is not UTF-8"))?;
-        check_bound(self.rules.bounded_length(text, bound), bound).map(|()| text)
-    }
-
-    #[inline]
-    pub(crate) fn string_into(&mut self, bound: Option<usize>, target: &mut String) -> Outcome {
-        let text = self.string(bound)?;
-        if target.capacity() < text.len() {
-            *target = text.to_owned();
-        } else {
-            target.clear();
-            target.push_str(text);
+        if !short::assign_text(target, text) {
+            return Err(Fault::new("the string is not UTF-8"));
         }
-        Ok(())
+        check_bound(self.rules.bounded_length(target, bound), bound)
     }
 
     pub(crate) fn wide_string(&mut self, bound: Option<usize>) -> Outcome<String> {
@@ -166,7 +161,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Reads `body`, within the length that comes first if `wanted` and the encoding has such headers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn delimited(&mut self, wanted: bool, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         let outer = if wanted && self.rules.xcdr2 {
             let length = self.number::<u32>()?;

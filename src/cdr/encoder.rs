@@ -1,11 +1,14 @@
 //! Writes primitives, strings and lengths with CDR's alignment (XTypes 1.3, 7.4.3.5).
 
+use std::ops::Range;
+
 use super::fault::{Outcome, check_bound};
 use super::field::Number;
+use super::short;
 
 /// Appends to a payload.
 pub struct Encoder<'a> {
-    pub(super) out: &'a mut Vec<u8>,
+    out: &'a mut Vec<u8>,
     /// The position from which alignment is counted.
     pub(super) origin: usize,
     pub(super) rules: Rules,
@@ -48,55 +51,72 @@ impl Rules {
     /// The bytes to skip at `offset` before a primitive of `size` bytes.
     #[inline]
     pub(super) fn padding(self, offset: usize, size: usize) -> usize {
-        let alignment = size.min(if self.xcdr2 { 4 } else { 8 });
+        let alignment = if size > 4 && !self.xcdr2 { 8 } else { size.min(4) };
         offset.wrapping_neg() & (alignment - 1)
     }
 }
 
-impl Encoder<'_> {
+impl<'a> Encoder<'a> {
     #[inline]
-    pub(super) fn align(&mut self, size: usize) {
-        let padding = self.rules.padding(self.out.len() - self.origin, size);
-        if padding != 0 {
-            // One store of a fixed width is cheaper than a call to fill a variable one.
-            let end = self.out.len() + padding;
-            self.out.extend_from_slice(&[0; 8]);
-            self.out.truncate(end);
+    pub(super) fn new(out: &'a mut Vec<u8>, rules: Rules) -> Self {
+        Self { origin: out.len(), out, rules }
+    }
+
+    /// The length of the payload so far.
+    #[inline]
+    pub(super) fn end(&self) -> usize {
+        self.out.len()
+    }
+
+    /// Appends `head`, `body` and perhaps a terminator, after the padding for a primitive of `unit` bytes.
+    #[inline(always)]
+    pub(super) fn put(&mut self, unit: usize, head: &[u8], body: &[u8], terminated: bool) {
+        short::append(self.out, self.rules.padding(self.end() - self.origin, unit), head, body, terminated);
+    }
+
+    /// Appends and lends `length` zeros. Where the caller fills them all, the compiler writes no zeros.
+    #[inline(always)]
+    pub(super) fn zeros(&mut self, unit: usize, length: usize) -> &mut [u8] {
+        short::append_zeros(self.out, self.rules.padding(self.end() - self.origin, unit), length)
+    }
+
+    /// Replaces bytes that are already written, and moves those after them if the length differs.
+    #[inline]
+    pub(super) fn replace(&mut self, range: Range<usize>, bytes: &[u8]) {
+        if range.len() == bytes.len() {
+            self.out[range].copy_from_slice(bytes);
+        } else {
+            self.out.splice(range, bytes.iter().copied());
         }
+    }
+
+    #[inline]
+    pub(super) fn align(&mut self, unit: usize) {
+        self.put(unit, &[], &[], false);
     }
 
     #[inline]
     pub(crate) fn number<N: Number>(&mut self, value: N) {
-        self.align(size_of::<N>());
         let value = if self.rules.swap { value.swapped() } else { value };
-        self.out.extend_from_slice(bytemuck::bytes_of(&value));
+        self.put(size_of::<N>(), bytemuck::bytes_of(&value), &[], false);
     }
 
     #[inline]
     pub(crate) fn numbers<N: Number>(&mut self, values: &[N]) {
-        /// Keeps the few members that follow a large array from doubling the buffer.
-        const TAIL_ROOM: usize = 64;
-        if values.is_empty() {
-            return;
-        }
-        if self.rules.swap {
-            return values.iter().for_each(|&value| self.number(value));
-        }
-        self.align(size_of::<N>());
-        if self.out.capacity() - self.out.len() < size_of_val(values) {
-            self.out.reserve(size_of_val(values) + TAIL_ROOM);
-        }
-        self.out.extend_from_slice(bytemuck::cast_slice(values));
+        self.units(size_of::<N>(), bytemuck::cast_slice(values));
     }
 
     /// Writes primitives of `unit` bytes each, given in this machine's byte order.
+    #[inline(always)]
     pub(crate) fn units(&mut self, unit: usize, bytes: &[u8]) {
+        // No padding comes before elements that are absent.
         if !bytes.is_empty() {
-            self.align(unit);
+            self.put(unit, &[], bytes, false);
         }
-        let start = self.out.len();
-        self.numbers(bytes);
-        self.rules.reorder(unit, &mut self.out[start..]);
+        if self.rules.swap {
+            let start = self.end() - bytes.len();
+            self.rules.reorder(unit, &mut self.out[start..]);
+        }
     }
 
     /// A key is hashed whatever its length: it is the sample's encoding that reports the excess.
@@ -113,14 +133,20 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(&mut self, text: &str, bound: Option<usize>) -> Outcome {
         self.check_bound(self.rules.bounded_length(text, bound), bound)?;
-        self.number(text.len() as u32 + 1);
-        self.out.reserve(text.len() + 4);
-        self.out.extend_from_slice(text.as_bytes());
-        self.out.push(0);
+        let length = text.len() as u32 + 1;
+        let length = if self.rules.swap { length.swap_bytes() } else { length };
+        self.put(4, &length.to_ne_bytes(), text.as_bytes(), true);
         Ok(())
+    }
+
+    /// Writes unbounded strings.
+    #[inline]
+    pub(super) fn strings(&mut self, texts: &[String]) -> Outcome {
+        let done = if self.rules.swap { 0 } else { short::append_strings(self.out, self.origin, texts) };
+        texts[done..].iter().try_for_each(|text| self.string(text, None))
     }
 
     pub(crate) fn wide_string(&mut self, text: &str, bound: Option<usize>) -> Outcome {
@@ -136,11 +162,11 @@ impl Encoder<'_> {
     }
 
     /// Writes `body`, after its length if `wanted` and the encoding has such headers (DHEADER, 7.4.3.4.1).
-    #[inline]
+    #[inline(always)]
     pub(crate) fn delimited(&mut self, wanted: bool, body: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
         let start = (wanted && self.rules.xcdr2).then(|| {
             self.number(0_u32);
-            self.out.len()
+            self.end()
         });
         body(self)?;
         start.map_or(Ok(()), |start| self.set_length_before(start))
@@ -148,10 +174,10 @@ impl Encoder<'_> {
 
     /// Stores the number of bytes since `start` in the four bytes before it.
     pub(super) fn set_length_before(&mut self, start: usize) -> Outcome {
-        let length = self.out.len() - start;
+        let length = self.end() - start;
         check_bound(length, None)?;
         let length = if self.rules.swap { (length as u32).swap_bytes() } else { length as u32 };
-        self.out[start - 4..start].copy_from_slice(&length.to_ne_bytes());
+        self.replace(start - 4..start, &length.to_ne_bytes());
         Ok(())
     }
 }

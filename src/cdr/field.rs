@@ -45,7 +45,7 @@ pub trait Field: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     fn read_flat(&mut self, _bytes: &[u8]) {}
 
-    /// Writes the value as an element of an array, where an inner array has no header of its own.
+    /// Writes several values. Arrays are written as further dimensions, with no header of their own.
     #[doc(hidden)]
     #[inline]
     fn encode_run(values: &[Self], encoder: &mut Encoder<'_>, spec: Spec) -> Outcome {
@@ -84,6 +84,9 @@ fn decode_each<F: Field>(values: &mut [F], decoder: &mut Decoder<'_>, spec: Spec
 
 #[inline]
 fn decode_each_into<F: Field>(values: &mut Vec<F>, count: usize, decoder: &mut Decoder<'_>, spec: Spec) -> Outcome {
+    if values.capacity() == 0 {
+        *values = Vec::with_capacity(count);
+    }
     values.resize_with(count, F::initial);
     decode_each(values, decoder, spec)
 }
@@ -98,6 +101,7 @@ pub struct Shape {
     primitive: bool,
     /// The same for an array of it, in which nested arrays are just more dimensions.
     primitive_in_array: bool,
+    array: bool,
     pub(super) optional: bool,
     /// How many nested sequences and strings can be given a bound.
     pub(super) lengths: usize,
@@ -112,7 +116,15 @@ pub(super) struct Flat {
 
 impl Shape {
     pub(super) const fn composite(min_size: usize) -> Self {
-        Self { flat: None, min_size, primitive: false, primitive_in_array: false, optional: false, lengths: 0 }
+        Self {
+            flat: None,
+            min_size,
+            primitive: false,
+            primitive_in_array: false,
+            array: false,
+            optional: false,
+            lengths: 0,
+        }
     }
 
     const fn primitive(size: usize) -> Self {
@@ -288,12 +300,12 @@ impl Field for String {
         Type::String { bound: spec.bound(), wide: spec.wide }
     }
 
-    #[inline]
+    #[inline(always)]
     fn encode_field(&self, encoder: &mut Encoder<'_>, spec: Spec) -> Outcome {
         if spec.wide { encoder.wide_string(self, spec.bound()) } else { encoder.string(self, spec.bound()) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode_field(&mut self, decoder: &mut Decoder<'_>, spec: Spec) -> Outcome {
         if spec.wide {
             *self = decoder.wide_string(spec.bound())?;
@@ -301,6 +313,11 @@ impl Field for String {
             decoder.string_into(spec.bound(), self)?;
         }
         Ok(())
+    }
+
+    #[inline]
+    fn encode_run(values: &[Self], encoder: &mut Encoder<'_>, spec: Spec) -> Outcome {
+        if spec.wide || spec.bound().is_some() { encode_each(values, encoder, spec) } else { encoder.strings(values) }
     }
 }
 
@@ -311,7 +328,7 @@ impl<F: Field, const N: usize> Field for [F; N] {
             Some(Flat { unit, size }) if element.primitive_in_array && N > 0 => Some(Flat { unit, size: N * size }),
             _ => None,
         };
-        Shape { flat, min_size: N * element.min_size, primitive: false, ..element }
+        Shape { flat, min_size: N * element.min_size, primitive: false, array: true, ..element }
     };
 
     #[inline]
@@ -371,8 +388,8 @@ impl<F: Field> Field for Vec<F> {
     fn encode_field(&self, encoder: &mut Encoder<'_>, spec: Spec) -> Outcome {
         encoder.delimited(!F::SHAPE.primitive, |encoder| {
             encoder.count(self.len(), spec.bound())?;
-            let encode = if F::SHAPE.primitive_in_array { F::encode_run } else { encode_each };
-            encode(self, encoder, spec.of_elements())
+            let spec = spec.of_elements();
+            if !F::SHAPE.array { F::encode_run(self, encoder, spec) } else { encode_each(self, encoder, spec) }
         })
     }
 

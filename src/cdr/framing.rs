@@ -59,6 +59,13 @@ fn members_in(scope: Scope, members: &dyn Members) -> impl Iterator<Item = usize
     all.filter(move |&index| !only_keys || members.role(index).key)
 }
 
+#[inline]
+fn is_unframed(members: &impl Members) -> bool {
+    members.extensibility() == Extensibility::Final
+        && members.count() > 0
+        && (0..members.count()).all(|index| !members.role(index).optional)
+}
+
 /// Where a struct's members are decoded to.
 pub(crate) trait Slots {
     fn decode(&mut self, index: usize, decoder: &mut Decoder<'_>) -> Outcome;
@@ -69,6 +76,12 @@ pub(crate) trait Slots {
 type Body<'b, 'a> = &'b mut dyn FnMut(&mut Encoder<'a>) -> Outcome;
 
 impl<'a> Encoder<'a> {
+    /// Whether a struct is just its members in order, so that the caller can skip [`structure`](Self::structure).
+    #[inline]
+    pub(crate) fn is_unframed(&self, members: &impl Members) -> bool {
+        self.rules.scope == Scope::Sample && is_unframed(members)
+    }
+
     /// Writes a struct, given which of its members are present and how to write each.
     pub(crate) fn structure(
         &mut self,
@@ -142,15 +155,14 @@ impl<'a> Encoder<'a> {
     fn with_member_header(&mut self, role: Role, body: Body<'_, 'a>) -> Outcome {
         let flags = if role.key || role.must_understand { MUST_UNDERSTAND } else { 0 };
         self.numbers(&[flags | LENGTH_FOLLOWS << LENGTH_CODE_SHIFT | role.id, 0]);
-        let start = self.out.len();
+        let start = self.end();
         body(self)?;
         // The header can state the sizes of primitives by itself.
-        let length @ (1 | 2 | 4 | 8) = self.out.len() - start else {
+        let length @ (1 | 2 | 4 | 8) = self.end() - start else {
             return self.set_length_before(start);
         };
         let header = flags | length.ilog2() << LENGTH_CODE_SHIFT | role.id;
-        self.out[start - 8..start - 4].copy_from_slice(&header.to_ne_bytes());
-        self.out.drain(start - 4..start);
+        self.replace(start - 8..start, &header.to_ne_bytes());
         Ok(())
     }
 
@@ -158,20 +170,20 @@ impl<'a> Encoder<'a> {
     fn with_parameter_header(&mut self, role: Role, body: Body<'_, 'a>) -> Outcome {
         let flags = if role.key || role.must_understand { PID_MUST_UNDERSTAND } else { 0 };
         self.number(0_u32);
-        let start = self.out.len();
+        let start = self.end();
         let origin = std::mem::replace(&mut self.origin, start);
         body(self)?;
         self.origin = origin;
-        let header = match (u16::try_from(role.id), u16::try_from(self.out.len() - start)) {
+        let header = match (u16::try_from(role.id), u16::try_from(self.end() - start)) {
             (Ok(id @ ..PID_FIRST_RESERVED), Ok(length)) => [flags | id, length],
             _ => {
                 let id = u32::from(flags) << 16 | role.id;
-                self.out.splice(start..start, bytemuck::cast::<_, [u8; 8]>([id, 0]));
+                self.replace(start..start, bytemuck::bytes_of(&[id, 0]));
                 self.set_length_before(start + 8)?;
                 [PID_MUST_UNDERSTAND | PID_EXTENDED, 8]
             }
         };
-        self.out[start - 4..start].copy_from_slice(bytemuck::bytes_of(&header));
+        self.replace(start - 4..start, bytemuck::bytes_of(&header));
         Ok(())
     }
 }
@@ -185,6 +197,12 @@ struct Header {
 }
 
 impl<'a> Decoder<'a> {
+    /// Whether a struct is just its members in order, so that the caller can skip [`structure`](Self::structure).
+    #[inline]
+    pub(crate) fn is_unframed(&self, members: &impl Members) -> bool {
+        self.rules.scope == Scope::Sample && !self.stop_after_key && is_unframed(members)
+    }
+
     /// Reads a struct into `slots`.
     pub(crate) fn structure(&mut self, members: &dyn Members, slots: &mut dyn Slots) -> Outcome {
         let stop_after_key = std::mem::take(&mut self.stop_after_key);

@@ -55,7 +55,7 @@ pub trait Message: Clone + Default + Send + Sync + 'static {
 
     /// The value in XCDR1, encapsulation header included, as ROS 2 sends and records it.
     fn to_payload(&self) -> Result<Vec<u8>, EncodeError> {
-        let mut out = Vec::with_capacity(size_of::<Self>() + 64);
+        let mut out = Vec::with_capacity(size_of::<Self>() + 256);
         Static::<Self>::FORMAT
             .encode(PayloadKind::Sample, Representation::Xcdr1, &mut out, |encoder| encode(self, encoder))
             .map_err(|fault| fault.encoding(&Self::type_name()))?;
@@ -185,17 +185,14 @@ impl<T: Message> Field for T {
 }
 
 /// The conditions in `const` blocks keep the paths that a type cannot take from being compiled for it.
-#[inline]
+#[inline(always)]
 fn encode<T: Message>(value: &T, encoder: &mut Encoder<'_>) -> Outcome {
     if const { T::SHAPE.flat.is_some() }
         && let Some(Flat { unit, size }) = T::SHAPE.flat
         && size <= LARGEST_FLAT_RUN
         && !encoder.rules.swap
     {
-        encoder.align(unit);
-        let start = encoder.out.len();
-        encoder.out.resize(start + size, 0);
-        value.write_flat(&mut encoder.out[start..]);
+        value.write_flat(encoder.zeros(unit, size));
         return Ok(());
     }
     if const { !Static::<T>::SUMMARY.unframed || Static::<T>::SUMMARY.keyed || has_own_ids(T::MEMBERS) }
@@ -303,28 +300,32 @@ struct InOrder<'a, C> {
 }
 
 impl<C> InOrder<'_, C> {
+    /// Once these are inlined, the members' options are constants.
     #[inline(always)]
-    fn step(&mut self, code: impl FnOnce(&mut C, Spec) -> Outcome) {
-        if let (Ok(()), [member, rest @ ..]) = (&self.outcome, self.members) {
-            self.members = rest;
-            if let Err(fault) = code(self.coder, member.spec) {
-                self.outcome = Err(fault.in_member(member.name));
-            }
-        }
+    fn next(&mut self) -> Option<&'static Member> {
+        self.members.split_off_first().filter(|_| self.outcome.is_ok())
     }
 }
 
 impl Visit for InOrder<'_, Encoder<'_>> {
     #[inline(always)]
     fn member<F: Field>(&mut self, value: &F) {
-        self.step(|encoder, spec| value.encode_field(encoder, spec));
+        if let Some(member) = self.next()
+            && let Err(fault) = value.encode_field(self.coder, member.spec)
+        {
+            self.outcome = Err(fault.in_member(member.name));
+        }
     }
 }
 
 impl VisitMut for InOrder<'_, Decoder<'_>> {
     #[inline(always)]
     fn member<F: Field>(&mut self, value: &mut F) {
-        self.step(|decoder, spec| value.decode_field(decoder, spec));
+        if let Some(member) = self.next()
+            && let Err(fault) = value.decode_field(self.coder, member.spec)
+        {
+            self.outcome = Err(fault.in_member(member.name));
+        }
     }
 }
 

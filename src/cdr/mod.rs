@@ -34,6 +34,7 @@ mod message;
 mod options;
 pub(crate) mod raw;
 mod service;
+mod short;
 pub(crate) mod topic;
 pub(crate) mod types;
 

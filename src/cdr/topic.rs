@@ -56,12 +56,11 @@ impl Format {
     ) -> Outcome {
         let xcdr2 = representation == Representation::Xcdr2;
         out.extend_from_slice(&[0, self.identifier(xcdr2) | NATIVE_ORDER, 0, 0]);
-        let origin = out.len();
-        let mut encoder = Encoder { out, origin, rules: self.rules(xcdr2, false, kind) };
+        let mut encoder = Encoder::new(out, self.rules(xcdr2, false, kind));
         body(&mut encoder)?;
-        let unpadded = encoder.out.len();
+        let unpadded = encoder.end();
         encoder.align(4);
-        out[origin - 1] = (out.len() - unpadded) as u8;
+        encoder.replace(encoder.origin - 1..encoder.origin, &[(encoder.end() - unpadded) as u8]);
         Ok(())
     }
 
@@ -222,7 +221,7 @@ fn hash_key(key: Key, encode: &dyn Fn(&mut Encoder<'_>) -> Outcome) -> KeyHash {
         let rules = Rules { xcdr2: true, swap: NATIVE_ORDER == LITTLE_ENDIAN, ros: false, scope: Scope::KeyHash };
         out.clear();
         // A key that cannot be encoded is reported when its sample is.
-        drop(encode(&mut Encoder { out, origin: 0, rules }));
+        drop(encode(&mut Encoder::new(out, rules)));
         let mut hash = KeyHash::default();
         match hash.0.get_mut(..out.len()) {
             Some(start) if key == Key::Short => start.copy_from_slice(out),

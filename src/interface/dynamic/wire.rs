@@ -11,14 +11,28 @@ use crate::interface::literal::integer_range;
 
 pub(super) fn encode_struct(ty: &StructType, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
     let member = |index: usize| if let Data::List(members) = data { &members[index] } else { &Data::Unset };
-    encoder.structure(ty, &|index| !matches!(member(index), Data::Unset), &|index, encoder| {
-        let declared = &ty.members[index];
-        member(index).of_member(declared).map_or(Ok(()), |data| encode(&declared.ty, &data, encoder))
-    })
+    let encode_member = |index: usize, encoder: &mut Encoder<'_>| match (&ty.members[index], member(index)) {
+        (declared, unset @ Data::Unset) => {
+            unset.of_member(declared).map_or(Ok(()), |data| encode(&declared.ty, &data, encoder))
+        }
+        (declared, data) => encode(&declared.ty, data, encoder),
+    };
+    if encoder.is_unframed(ty) {
+        return each_member(ty, |index| encode_member(index, encoder));
+    }
+    encoder.structure(ty, &|index| !matches!(member(index), Data::Unset), &encode_member)
+}
+
+fn each_member(ty: &StructType, mut code: impl FnMut(usize) -> Outcome) -> Outcome {
+    ty.members
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, member)| code(index).map_err(|fault| fault.in_member(&member.name)))
 }
 
 fn encode(ty: &Type, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
-    match (ty, &*data.or_initial(ty)) {
+    match (ty, data) {
+        (_, Data::Unset) => encode(ty, &Data::initial(ty), encoder)?,
         (&Type::Primitive(primitive), Data::Scalar(bytes)) => {
             encode_scalars(primitive, &bytes[..primitive.size()], encoder)
         }
@@ -122,8 +136,14 @@ pub(super) fn integer_of(bytes: &[u8], primitive: Primitive) -> i128 {
 pub(super) fn decode_struct(ty: &StructType, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
     decoder.spend_memory(ty.members.len() * size_of::<Data>())?;
     let members = data.list_mut();
-    members.resize(ty.members.len(), Data::Unset);
-    decoder.structure(ty, &mut Members(ty, members))
+    members.reserve_exact(ty.members.len() - members.len());
+    members.resize_with(ty.members.len(), Data::default);
+    let mut slots = Members(ty, members);
+    if decoder.is_unframed(ty) {
+        each_member(ty, |index| slots.decode(index, decoder))
+    } else {
+        decoder.structure(ty, &mut slots)
+    }
 }
 
 struct Members<'a>(&'a StructType, &'a mut [Data]);
@@ -143,10 +163,11 @@ fn decode(ty: &Type, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
     match ty {
         &Type::Primitive(primitive) => *data = Data::Scalar(decode_scalar(primitive, decoder)?),
         &Type::String { bound, wide: true } => *data = Data::Text(decoder.wide_string(bound)?),
-        &Type::String { bound, wide: false } => match data {
-            Data::Text(text) => decoder.string_into(bound, text)?,
-            _ => *data = Data::Text(decoder.string(bound)?.into()),
-        },
+        &Type::String { bound, wide: false } => {
+            let mut text = if let Data::Text(text) = std::mem::take(data) { text } else { String::new() };
+            decoder.string_into(bound, &mut text)?;
+            *data = Data::Text(text);
+        }
         Type::Array(element, length) => decoder.delimited(!ty.innermost().is_primitive(), |decoder| {
             decode_elements(element, *length, data, true, decoder)
         })?,
@@ -167,6 +188,9 @@ fn decode_scalar(primitive: Primitive, decoder: &mut Decoder<'_>) -> Outcome<Sca
     match primitive {
         Primitive::Bool => bytes[0] = decoder.boolean()?.into(),
         Primitive::WideChar => bytes = scalar_of(decoder.wide_char()?.into(), primitive),
+        // A copy of a known width is a single move.
+        _ if primitive.size() == 8 => bytes[..8].copy_from_slice(&decoder.number::<u64>()?.to_ne_bytes()),
+        _ if primitive.size() == 4 => bytes[..4].copy_from_slice(&decoder.number::<u32>()?.to_ne_bytes()),
         _ => decoder.unit_over(&mut bytes[..primitive.size()])?,
     }
     Ok(bytes)
