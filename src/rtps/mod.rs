@@ -2,6 +2,8 @@
 //!
 //! Each machine is handed submessages and the time, sends through an [`Outbox`], and says when it next has work.
 
+#[cfg(test)]
+mod capture_tests;
 mod change;
 pub(crate) mod discovery;
 mod guid;

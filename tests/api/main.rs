@@ -3,3 +3,4 @@
 mod executor;
 mod messages;
 mod ros;
+mod udp;
