@@ -7,11 +7,12 @@ use super::EndpointInfo;
 use super::alarm::AlarmClock;
 use super::environment::Shared;
 use super::hooks::{self, Hook};
-use super::matching::{self, Verdict};
+use super::matching::{self, Incompatibility, Verdict};
 use super::reader_core::ReaderCore;
 use super::routes::Routes;
+use super::status::Board;
 use super::writer_core::WriterCore;
-use crate::qos::Reliability;
+use crate::qos::{Liveliness, Reliability};
 use crate::rtps::discovery::{Discovery, Event};
 use crate::rtps::{Guid, GuidPrefix, SequenceNumber};
 use crate::sync::Mutex;
@@ -35,6 +36,22 @@ struct Topic {
 pub(super) enum Local {
     Writer(Arc<WriterCore>),
     Reader(Arc<ReaderCore>),
+}
+
+impl Local {
+    pub(super) fn info(&self) -> &EndpointInfo {
+        match self {
+            Self::Writer(writer) => writer.info(),
+            Self::Reader(reader) => reader.info(),
+        }
+    }
+
+    pub(super) fn with_board<T>(&self, with: impl FnOnce(&mut Board) -> T) -> T {
+        match self {
+            Self::Writer(writer) => writer.with_board(with),
+            Self::Reader(reader) => reader.with_board(with),
+        }
+    }
 }
 
 /// Told of each event in order, with no lock held, on the thread that caused it. It must not block.
@@ -81,10 +98,28 @@ impl Directory {
         self.topics.values().flat_map(|topic| topic.readers.values().filter_map(|reader| reader.core.as_ref()))
     }
 
+    /// The endpoints that `local` was meant to meet but cannot, and why.
+    pub(super) fn incompatible_with(&self, local: &EndpointInfo) -> Vec<(Arc<EndpointInfo>, Incompatibility)> {
+        let Some(topic) = self.topics.get(&local.topic) else { return Vec::new() };
+        let writers =
+            topic.writers.values().filter(|_| local.is_reader()).map(|it| (&it.info, matching::judge(&it.info, local)));
+        let readers = topic
+            .readers
+            .values()
+            .filter(|_| !local.is_reader())
+            .map(|it| (&it.info, matching::judge(local, &it.info)));
+        let incompatible = |(peer, verdict): (&Arc<EndpointInfo>, _)| match verdict {
+            Verdict::Incompatible(reason) => Some((peer.clone(), reason)),
+            Verdict::Match | Verdict::Apart => None,
+        };
+        writers.chain(readers).filter_map(incompatible).collect()
+    }
+
     pub(super) fn add_local(&mut self, info: Arc<EndpointInfo>, local: Local, now: Instant) {
         let announcement = self.discovery.announce(&info, now);
         if let Local::Writer(writer) = &local {
             self.announcements.insert(info.guid, announcement);
+            self.shared.lifeline.set_present(&info, true, &*self.shared.port);
             self.routes.lock().writers.insert(info.guid.entity, writer.clone());
         }
         // The announcement goes ahead of whatever matching sends.
@@ -96,6 +131,7 @@ impl Directory {
     pub(super) fn remove_local(&mut self, info: Arc<EndpointInfo>, now: Instant) {
         self.discovery.withdraw(info.guid, now);
         self.announcements.remove(&info.guid);
+        self.shared.lifeline.set_present(&info, false, &*self.shared.port);
         self.routes.lock().writers.remove(&info.guid.entity);
         self.remove(&info);
         self.tell(Event::EndpointLost(info));
@@ -111,6 +147,19 @@ impl Directory {
         self.alarm.ring_by(self.discovery.deadline(), &*self.shared.port);
     }
 
+    /// Sends the liveliness assertions that are due. [`Self::settle`] follows.
+    pub(super) fn assert_liveliness(&mut self, own: GuidPrefix, now: Instant) {
+        let [automatic, manual] = self.shared.lifeline.take_due(now, &*self.shared.port);
+        if automatic {
+            self.discovery.assert_liveliness(false, now);
+        }
+        if manual {
+            self.discovery.assert_liveliness(true, now);
+            self.local_writers().for_each(|writer| writer.renew_by_participant(now));
+            self.apply(&Event::LivelinessAsserted { participant: own, manual }, now);
+        }
+    }
+
     pub(super) fn reset_alarm(&mut self) {
         self.alarm.ring_at(self.discovery.deadline(), &*self.shared.port);
     }
@@ -121,11 +170,22 @@ impl Directory {
                 let peer = self.discovery.peers().get(&info.guid.prefix);
                 self.routes.lock().last_heard.extend(peer.map(|peer| (info.guid.prefix, peer.last_heard.clone())));
             }
-            Event::ParticipantLost(info) => _ = self.routes.lock().last_heard.remove(&info.guid.prefix),
-            Event::EndpointFound(info) => self.insert(info.clone(), None, now),
+            Event::ParticipantLost(info) => {
+                self.routes.lock().last_heard.remove(&info.guid.prefix);
+                self.shared.lifeline.set_followed(info.guid.prefix, false);
+            }
+            Event::EndpointFound(info) => {
+                if !info.is_reader() && info.qos.liveliness == Liveliness::ManualByParticipant {
+                    self.shared.lifeline.set_followed(info.guid.prefix, true);
+                }
+                self.insert(info.clone(), None, now);
+            }
             Event::EndpointLost(info) => self.remove(info),
             Event::WritersAcknowledged(peer) => self.confirm_aware_readers(*peer),
-            Event::LivelinessAsserted { .. } => {}
+            &Event::LivelinessAsserted { participant, manual } => {
+                let up_to = if manual { Liveliness::ManualByParticipant } else { Liveliness::Automatic };
+                self.local_readers().for_each(|reader| reader.renew_participant(participant, up_to));
+            }
         }
     }
 
@@ -143,7 +203,7 @@ impl Directory {
 
     /// Lists an endpoint, or its new QoS, and judges each pair that it is in.
     fn insert(&mut self, info: Arc<EndpointInfo>, local: Option<Local>, now: Instant) {
-        let (guid, name) = (info.guid, info.topic.clone());
+        let (guid, name, listed) = (info.guid, info.topic.clone(), info.clone());
         let mut topic = self.topics.remove(&name).unwrap_or_default();
         if info.is_reader() {
             let reader = Endpoint { info, core: if let Some(Local::Reader(core)) = local { Some(core) } else { None } };
@@ -155,9 +215,18 @@ impl Directory {
             topic.writers.insert(guid, writer);
         }
         self.topics.insert(name, topic);
+        // After its matches, so that a stage which finds its publisher complete already waits for it.
+        self.update_roster(&listed, true);
+    }
+
+    fn update_roster(&self, endpoint: &EndpointInfo, present: bool) {
+        if self.shared.roster.set_present(endpoint, present) {
+            self.local_readers().for_each(|reader| reader.defer_pump());
+        }
     }
 
     fn remove(&mut self, info: &EndpointInfo) {
+        self.update_roster(info, false);
         let Some((name, mut topic)) = self.topics.remove_entry(&info.topic) else { return };
         if let Some(reader) = topic.readers.remove(&info.guid) {
             topic.writers.values().for_each(|writer| self.part(writer, &reader));
@@ -182,6 +251,8 @@ impl Directory {
                 tracing::warn!(
                     "on topic {topic:?}, writer {writer_guid} and reader {reader_guid} cannot match: {reason}"
                 );
+                writer.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&reader.info))));
+                reader.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&writer.info))));
                 self.part(writer, reader);
             }
         }

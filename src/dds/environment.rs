@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Weak};
 
 use super::alarm::{Alarm, Ticket};
+use super::group::Roster;
+use super::liveliness::Lifeline;
 use super::statistics::Counters;
 use crate::Result;
 use crate::history_cache::Now;
@@ -73,6 +75,8 @@ pub(crate) struct Shared {
     pub network: Arc<Network>,
     pub counters: Counters,
     pub shutdown: Signal,
+    pub lifeline: Lifeline,
+    pub roster: Roster,
 }
 
 impl Shared {

@@ -1,8 +1,9 @@
 //! Whether a writer and a reader on one topic belong together.
 
 use std::fmt;
+use std::sync::Arc;
 
-use super::EndpointInfo;
+use super::{Count, EndpointInfo, Event};
 use crate::qos::Mismatch;
 
 pub(super) enum Verdict {
@@ -13,8 +14,17 @@ pub(super) enum Verdict {
 }
 
 /// Why a writer and a reader that were meant to meet cannot.
-pub(super) enum Incompatibility {
-    Type { writer: String, reader: String },
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Incompatibility {
+    /// Their types differ.
+    Type {
+        /// The writer's type, described.
+        writer: String,
+        /// The reader's type, described.
+        reader: String,
+    },
+    /// The writer does not offer what the reader requests.
     Qos(Vec<Mismatch>),
 }
 
@@ -30,6 +40,17 @@ pub(super) fn judge(writer: &EndpointInfo, reader: &EndpointInfo) -> Verdict {
     match writer.qos.mismatches(&reader.qos) {
         mismatches if mismatches.is_empty() => Verdict::Match,
         mismatches => Verdict::Incompatible(Incompatibility::Qos(mismatches)),
+    }
+}
+
+impl Incompatibility {
+    /// The event for the endpoint that has met `peer`.
+    pub(super) fn event(&self, peer: &Arc<EndpointInfo>) -> Event {
+        let (count, peer) = (Count::more(1), peer.clone());
+        match self {
+            Self::Qos(mismatches) => Event::IncompatibleQos { count, peer, mismatches: mismatches.clone() },
+            _ => Event::IncompatibleType { count, peer, reason: self.to_string() },
+        }
     }
 }
 

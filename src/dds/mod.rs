@@ -17,32 +17,44 @@
 //! # Ok::<(), spindle::Error>(())
 //! ```
 
-// Locks nest in this order: the reactor's intake, the directory, a writer, a reader, then signals and the timetable.
+// Locks nest in this order: the reactor's intake, the directory, a team, a writer, a stage, a reader, then
+// signals and the timetable.
 
 pub(crate) mod alarm;
 pub(crate) mod batching;
 mod config;
 mod directory;
 pub(crate) mod environment;
+mod group;
 pub(crate) mod hooks;
+mod liveliness;
 mod matching;
 mod participant;
 mod participant_core;
 pub(crate) mod reactor;
+mod read_condition;
 mod reader;
 pub(crate) mod reader_core;
 mod receive;
 mod routes;
+mod selection;
 pub(crate) mod statistics;
+mod status;
 mod writer;
 pub(crate) mod writer_core;
 
-pub use crate::history_cache::{InstanceState, SampleInfo, SampleState, ViewState};
+pub use crate::cdr::KeyHash;
+pub use crate::history_cache::{InstanceState, Limit, SampleInfo, SampleState, States, ViewState};
 pub use crate::rtps::discovery::{DiscoveryRange, EndpointInfo, ParticipantInfo};
 pub use crate::rtps::wire::VendorId;
 pub use crate::rtps::{EntityId, Guid, GuidPrefix, SampleIdentity};
 pub use config::Config;
+pub use group::{CoherentSet, GroupAccess, Publisher, Subscriber};
+pub use matching::Incompatibility;
 pub use participant::Participant;
-pub use reader::{Losses, Reader, Sample};
+pub use read_condition::ReadCondition;
+pub use reader::{Losses, Reader};
+pub use selection::{Loan, Sample, Selection};
 pub use statistics::Statistics;
+pub use status::{Count, Event, Level, Status, StatusCondition, StatusMask};
 pub use writer::Writer;

@@ -2,19 +2,25 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
 
 use super::directory::{Local, Observer};
 use super::environment::{Environment, Shared};
+use super::group::{self, Team};
 use super::participant_core::ParticipantCore;
-use super::reader_core::ReaderCore;
+use super::reader_core::{ReaderCore, ReaderOptions, judge_with};
 use super::writer_core::{WantsVariant, WriterCore};
-use super::{Config, EndpointInfo, Guid, ParticipantInfo, Reader, Statistics, Writer, hooks, reactor};
+use super::{
+    Config, EndpointInfo, Guid, Incompatibility, ParticipantInfo, Publisher, Reader, Statistics, Subscriber, Writer,
+    hooks, reactor, reader,
+};
 use crate::cdr::{Codec, Message, TopicType, codec_of};
-use crate::qos::Qos;
+use crate::qos::{Presentation, Qos};
 use crate::rtps::EntityId;
 use crate::rtps::discovery::Event;
 use crate::waitset::Signal;
-use crate::waitset::runtime::Runtime;
+use crate::waitset::runtime::{self, Runtime};
 use crate::{Error, Result};
 
 /// Fast DDS cuts a longer name short, and RTPS allows no more (9.3.2).
@@ -75,21 +81,91 @@ impl Participant {
         codec: Arc<dyn Codec<T>>,
         wants_variant: WantsVariant,
     ) -> Result<Writer<T>> {
-        qos.validate()?;
-        let (qos, representation) = qos.resolved_for_writer(codec.default_representation());
-        let info = self.describe(topic, qos, &*codec, EntityId::writer)?;
-        let core = WriterCore::new(info.clone(), self.shared().clone(), wants_variant);
-        self.add(info, Local::Writer(core.clone()))?;
-        Ok(Writer::new(core, codec, representation, self.clone()))
+        let team = group::needs_sequencing(qos.presentation).then(|| self.new_team(qos.presentation)).transpose()?;
+        self.make_writer(topic, qos, codec, wants_variant, team)
     }
 
     /// Makes a reader for a type that is known only at run time.
     pub fn reader_with_codec<T: 'static>(&self, topic: &str, qos: Qos, codec: Arc<dyn Codec<T>>) -> Result<Reader<T>> {
+        self.make_reader(topic, qos, codec, ReaderOptions::default())
+    }
+
+    /// Makes a reader that is given no notice of an instance's end, so that all its samples have data.
+    pub(crate) fn data_only_reader<T: 'static>(
+        &self,
+        topic: &str,
+        qos: Qos,
+        codec: Arc<dyn Codec<T>>,
+    ) -> Result<Reader<T>> {
+        self.make_reader(topic, qos, codec, ReaderOptions { data_only: true, ..ReaderOptions::default() })
+    }
+
+    /// Makes a reader that keeps only the samples that pass `filter`. The others take no place in its history.
+    ///
+    /// The filter runs on the thread that receives the sample, under no lock, and must not block.
+    pub fn filtered_reader<T: Message>(
+        &self,
+        topic: &str,
+        qos: Qos,
+        filter: impl Fn(&T) -> bool + Send + Sync + 'static,
+    ) -> Result<Reader<T>> {
+        let options = ReaderOptions { filter: Some(judge_with(codec_of(), filter)), ..ReaderOptions::default() };
+        self.make_reader(topic, qos, codec_of(), options)
+    }
+
+    /// Makes a publisher with the presentation, partitions and group data of `qos`.
+    pub fn publisher(&self, qos: Qos) -> Result<Publisher> {
+        Publisher::new(self.clone(), qos)
+    }
+
+    /// Makes a subscriber with the presentation, partitions and group data of `qos`.
+    pub fn subscriber(&self, qos: Qos) -> Result<Subscriber> {
+        Subscriber::new(self.clone(), qos)
+    }
+
+    pub(super) fn make_writer<T: 'static>(
+        &self,
+        topic: &str,
+        qos: Qos,
+        codec: Arc<dyn Codec<T>>,
+        wants_variant: WantsVariant,
+        team: Option<Arc<Team>>,
+    ) -> Result<Writer<T>> {
         qos.validate()?;
-        let info = self.describe(topic, qos.resolved_for_reader(), &*codec, EntityId::reader)?;
-        let core = ReaderCore::new(info.clone(), self.shared().clone(), codec.clone());
+        let (qos, representation) = qos.resolved_for_writer(codec.default_representation());
+        let info = self.describe(topic, qos, &*codec, EntityId::writer, team.as_ref().map(|team| team.guid))?;
+        let core = WriterCore::new(info.clone(), self.shared().clone(), wants_variant, team.clone());
+        self.add(info, Local::Writer(core.clone()))?;
+        Ok(Writer::new(core, codec, representation, team, self.clone()))
+    }
+
+    pub(super) fn make_reader<T: 'static>(
+        &self,
+        topic: &str,
+        qos: Qos,
+        codec: Arc<dyn Codec<T>>,
+        options: ReaderOptions,
+    ) -> Result<Reader<T>> {
+        qos.validate()?;
+        let group = options.subscriber.as_ref().map(|&(guid, _)| guid);
+        let info = self.describe(topic, qos.resolved_for_reader(), &*codec, EntityId::reader, group)?;
+        let core = ReaderCore::new(
+            info.clone(),
+            self.shared().clone(),
+            codec.clone(),
+            reader::key_extractor(codec.clone()),
+            options,
+        );
         self.add(info, Local::Reader(core.clone()))?;
         Ok(Reader::new(core, codec, self.clone()))
+    }
+
+    pub(super) fn new_team(&self, presentation: Presentation) -> Result<Arc<Team>> {
+        Ok(Team::new(self.new_guid(EntityId::publisher)?, presentation, self.shared().clone()))
+    }
+
+    pub(super) fn new_guid(&self, entity: impl FnOnce(u32) -> EntityId) -> Result<Guid> {
+        Ok(self.guid().prefix.with(entity(self.core().next_entity_key()?)))
     }
 
     fn describe(
@@ -98,6 +174,7 @@ impl Participant {
         qos: Qos,
         of_type: &dyn TopicType,
         entity: fn(u32, bool) -> EntityId,
+        group: Option<Guid>,
     ) -> Result<Arc<EndpointInfo>> {
         for (what, name) in [("topic name", topic), ("type name", of_type.dds_name())] {
             if name.is_empty() || name.len() > MAX_NAME_LEN || name.contains('\0') {
@@ -107,8 +184,10 @@ impl Participant {
                 ));
             }
         }
-        let guid = self.guid().prefix.with(entity(self.core().next_entity_key()?, of_type.is_keyed()));
-        Ok(Arc::new(EndpointInfo::new(guid, topic.into(), of_type.dds_name().into(), qos)))
+        let guid = self.new_guid(|key| entity(key, of_type.is_keyed()))?;
+        let mut info = EndpointInfo::new(guid, topic.into(), of_type.dds_name().into(), qos);
+        info.group = group;
+        Ok(Arc::new(info))
     }
 
     fn add(&self, info: Arc<EndpointInfo>, local: Local) -> Result<()> {
@@ -143,6 +222,42 @@ impl Participant {
     /// The writers and readers that it knows now, its own included, by topic.
     pub fn endpoints(&self) -> Vec<Arc<EndpointInfo>> {
         self.core().inspect(|directory| directory.endpoints().cloned().collect()).unwrap_or_default()
+    }
+
+    /// Waits until it knows a participant that is `wanted`, and returns that.
+    pub fn wait_for_peer(
+        &self,
+        wanted: impl Fn(&ParticipantInfo) -> bool,
+        timeout: Duration,
+    ) -> Result<Arc<ParticipantInfo>> {
+        self.wait_for("a participant", timeout, || self.peers().into_iter().find(|peer| wanted(peer)))
+    }
+
+    /// Waits until it knows a writer or reader that is `wanted`, and returns that.
+    pub fn wait_for_endpoint(
+        &self,
+        wanted: impl Fn(&EndpointInfo) -> bool,
+        timeout: Duration,
+    ) -> Result<Arc<EndpointInfo>> {
+        self.wait_for("a writer or reader", timeout, || self.endpoints().into_iter().find(|endpoint| wanted(endpoint)))
+    }
+
+    fn wait_for<T>(&self, what: &str, timeout: Duration, find: impl Fn() -> Option<T>) -> Result<T> {
+        let outcome = runtime::block_on(&**self.runtime(), timeout, |context| {
+            self.core().inspect(|directory| directory.wakers.register(context.waker()))?;
+            find().map_or(Poll::Pending, |found| Poll::Ready(Ok(found)))
+        });
+        outcome
+            .unwrap_or_else(|| Err(Error::Timeout { waiting_for: format!("{what} to be discovered"), after: timeout }))
+    }
+
+    pub(super) fn incompatible_with(&self, local: &EndpointInfo) -> Vec<(Arc<EndpointInfo>, Incompatibility)> {
+        self.core().inspect(|directory| directory.incompatible_with(local)).unwrap_or_default()
+    }
+
+    /// Renews the leases of its manual-by-participant writers, as a write on any of its writers does.
+    pub fn assert_liveliness(&self) {
+        self.shared().lifeline.assert_manually(&*self.shared().port);
     }
 
     /// Counts of what it has had to drop.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use super::alarm::{Alarm, AlarmClock};
 use super::directory::Directory;
 use super::environment::{Environment, Shared};
+use super::liveliness::Lifeline;
 use super::routes::Routes;
 use super::{Config, ParticipantInfo, hooks, writer_core};
 use crate::rtps::EntityId;
@@ -32,10 +33,12 @@ impl ParticipantCore {
         let info = Arc::new(ParticipantInfo::local(prefix.participant(), &network, config.lease, config.user_data));
         let [.., a, b, c, d] = prefix.0;
         let discovery = Discovery::new(&info, network.clone(), u32::from_le_bytes([a, b, c, d]).into(), runtime.now());
-        let (counters, shutdown, last_entity_key, shutdown_begun) = Default::default();
-        let shared = Arc::new(Shared { runtime, port, network, counters, shutdown });
+        let (counters, shutdown, roster, last_entity_key, shutdown_begun) = Default::default();
+
         let routes = Arc::<Mutex<Routes>>::default();
         let core = Arc::new_cyclic(|this: &Weak<Self>| {
+            let lifeline = Lifeline::new(AlarmClock::new(this.clone()));
+            let shared = Arc::new(Shared { runtime, port, network, counters, shutdown, lifeline, roster });
             let directory = Directory::new(shared.clone(), routes.clone(), discovery, AlarmClock::new(this.clone()));
             Self { info, shared, routes, directory: Mutex::new(Some(directory)), last_entity_key, shutdown_begun }
         });
@@ -95,6 +98,7 @@ impl Alarm for ParticipantCore {
     fn ring(&self, now: Instant) {
         // After the goodbye there is nothing left to do.
         let _ = self.inspect(|directory| {
+            directory.assert_liveliness(self.info.guid.prefix, now);
             directory.settle(now);
             directory.reset_alarm();
         });

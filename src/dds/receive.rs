@@ -141,6 +141,9 @@ impl Reception<'_> {
             self.followed = Some((writer, self.participant.routes.lock().followers.get(&writer).cloned()));
         }
         let Some((_, Some(readers))) = &self.followed else { return };
+        if matches!(submessage, Submessage::Data(_) | Submessage::DataFrag(_)) {
+            self.participant.shared.lifeline.note_write_by(writer.prefix, self.now.steady);
+        }
         for reader in
             readers.iter().filter(|reader| addressee == EntityId::UNKNOWN || addressee == reader.guid().entity)
         {

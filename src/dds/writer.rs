@@ -5,12 +5,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use super::directory::Local;
+use super::group::{self, Team};
 use super::writer_core::{self, WriterCore};
-use super::{EndpointInfo, Guid, Participant};
-use crate::cdr::{Codec, PayloadKind, Representation};
+use super::{
+    CoherentSet, EndpointInfo, Event, Guid, Incompatibility, Participant, Status, StatusCondition, StatusMask,
+};
+use crate::cdr::{Codec, KeyHash, PayloadKind, Representation};
 use crate::payload::{Payload, PayloadBuffer};
-use crate::rtps::Change;
 use crate::rtps::writer::Entry;
+use crate::rtps::{Change, ChangeKind};
+use crate::time::Timestamp;
 use crate::{Error, Result};
 
 /// Sends samples of `T` to the matching readers of one topic.
@@ -23,6 +28,7 @@ pub struct Writer<T> {
     representation: Representation,
     /// The size of the last sample, which is the best guess at the next.
     size_hint: AtomicUsize,
+    team: Option<Arc<Team>>,
     participant: Participant,
 }
 
@@ -31,9 +37,12 @@ impl<T: 'static> Writer<T> {
         core: Arc<WriterCore>,
         codec: Arc<dyn Codec<T>>,
         representation: Representation,
+        team: Option<Arc<Team>>,
         participant: Participant,
     ) -> Self {
-        Self { core, codec, representation, size_hint: AtomicUsize::new(0), participant }
+        let team = team.filter(|_| group::needs_sequencing(core.info().qos.presentation));
+        team.iter().for_each(|team| team.join(&core));
+        Self { core, codec, representation, size_hint: AtomicUsize::new(0), team, participant }
     }
 
     /// Serializes `value` and sends it on this thread.
@@ -42,13 +51,57 @@ impl<T: 'static> Writer<T> {
     /// and after `max_blocking_time` gives [`Error::Timeout`], having written nothing.
     #[inline]
     pub fn write(&self, value: &T) -> Result<()> {
-        let payload = self.encode(value, PayloadKind::Sample)?;
+        self.send(value, ChangeKind::Alive, None)
+    }
+
+    /// Writes `value` with `source_time` in place of the present time.
+    pub fn write_at(&self, value: &T, source_time: Timestamp) -> Result<()> {
+        self.send(value, ChangeKind::Alive, Some(source_time))
+    }
+
+    /// Declares that it will write the instance with the key members of `key`, which sends nothing.
+    ///
+    /// The first write does so too. From then on the instance counts against `max_instances` and its deadline runs.
+    pub fn register(&self, key: &T) -> Result<KeyHash> {
+        self.require_key("register")?;
+        let instance = self.codec.key_hash(key);
+        self.core.register(instance).map(|()| instance)
+    }
+
+    /// Tells readers that the instance with the key members of `key` has ceased to exist. A write brings it back.
+    ///
+    /// Readers remember the instance until its writers [unregister](Self::unregister) it.
+    pub fn dispose(&self, key: &T) -> Result<()> {
+        self.require_key("dispose")?;
+        self.send(key, ChangeKind::Disposed, None)
+    }
+
+    /// Tells readers that it is done with the instance, and disposes of it unless the QoS's `autodispose` is off.
+    pub fn unregister(&self, key: &T) -> Result<()> {
+        self.require_key("unregister")?;
+        let kind =
+            if self.info().qos.autodispose { ChangeKind::DisposedAndUnregistered } else { ChangeKind::Unregistered };
+        self.send(key, kind, None)
+    }
+
+    fn require_key(&self, call: &str) -> Result<()> {
+        if self.info().is_keyed() {
+            return Ok(());
+        }
+        let EndpointInfo { topic, type_name, .. } = self.info();
+        Err(Error::invalid(
+            format!("{call} on {topic:?}"),
+            format!("{type_name} has no key and so no instances; mark a member `#[cdr(key)]`"),
+        ))
+    }
+
+    #[inline]
+    fn send(&self, value: &T, kind: ChangeKind, source_time: Option<Timestamp>) -> Result<()> {
+        let key_only = kind != ChangeKind::Alive;
+        let payload = self.encode(value, if key_only { PayloadKind::Key } else { PayloadKind::Sample })?;
         let key_hash = self.info().is_keyed().then(|| self.codec.key_hash(value));
-        let entry = Entry {
-            change: Change { payload, key_hash, ..Change::default() },
-            instance: key_hash.unwrap_or_default(),
-            tailoring: None,
-        };
+        let change = Change { kind, source_time, key_hash, payload, key_only, ..Change::default() };
+        let entry = Entry { change, instance: key_hash.unwrap_or_default(), tailoring: None };
         self.core.write(entry, self.info().qos.max_blocking_time).map(drop)
     }
 
@@ -88,6 +141,31 @@ impl<T> Writer<T> {
         self.core.wait_for_acknowledgments(timeout)
     }
 
+    /// The readers on its topic and in its partitions that it cannot serve, and why.
+    pub fn incompatible_readers(&self) -> Vec<(Arc<EndpointInfo>, Incompatibility)> {
+        self.participant.incompatible_with(self.info())
+    }
+
+    /// Renews its lease and its participant's, as a write does.
+    pub fn assert_liveliness(&self) -> Result<()> {
+        self.core.assert_liveliness()
+    }
+
+    /// Starts a coherent set. If it has a [`Publisher`](super::Publisher), that is a set of all its writers.
+    pub fn begin_coherent(&self) -> Result<CoherentSet> {
+        CoherentSet::begin(self.team.as_ref())
+    }
+
+    /// A status, with its changes counted from the start, or `None` if it has never changed. Asking resets nothing.
+    pub fn status(&self, status: Status) -> Option<Event> {
+        self.core.with_board(|board| board.current(status))
+    }
+
+    /// A condition on these statuses, which on an executor is a listener.
+    pub fn status_condition(&self, statuses: impl Into<StatusMask>) -> StatusCondition {
+        StatusCondition::new(Local::Writer(self.core.clone()), statuses.into())
+    }
+
     pub(crate) fn core(&self) -> &Arc<WriterCore> {
         &self.core
     }
@@ -98,6 +176,7 @@ impl<T> Drop for Writer<T> {
         writer_core::linger(std::slice::from_ref(&self.core));
         self.participant.remove(self.core.info().clone());
         self.core.close();
+        self.team.iter().for_each(|team| team.leave(self.guid()));
     }
 }
 

@@ -10,12 +10,9 @@ use super::queue::Content;
 use super::{HistoryCache, InstanceState, SampleState};
 use crate::cdr::{KeyHash, PayloadKind};
 use crate::payload::Payload;
-use crate::qos::Qos;
+use crate::qos::{Limits, Qos};
 use crate::rtps::{Change, ChangeKind, Guid};
 use crate::time::{Instant, Timestamp};
-
-/// A sample up to this size serves as its instance's key as it is.
-const SMALL_SAMPLE: usize = 256;
 
 /// One moment on both clocks.
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,10 +75,15 @@ pub(crate) enum Dropped {
 }
 
 impl HistoryCache {
-    /// Whether a sample of `len` bytes is within the limits on all samples together.
-    #[inline]
-    pub(crate) fn has_room(&self, len: usize) -> bool {
-        self.total_limit(len, None).is_none()
+    /// Whether `count` more samples of `bytes` in all would be within the limits, even if all were of one instance.
+    pub(crate) fn has_room(&self, count: usize, bytes: usize) -> bool {
+        let Limits { samples, samples_per_instance, bytes: max_bytes, .. } = self.rules.limits;
+        self.len() + count <= samples.min(samples_per_instance) && self.bytes + bytes <= max_bytes
+    }
+
+    /// The limit that would make `insert` give `Full` for a sample of `len` bytes.
+    pub(crate) fn limit_for(&self, key: KeyHash, len: usize) -> Option<Limit> {
+        if let Some(Insertion::Full(limit)) = self.refusal(self.find(key), len) { Some(limit) } else { None }
     }
 
     /// Whether another sample of this instance would replace an unread one.
@@ -101,7 +103,7 @@ impl HistoryCache {
         self.apply(source, key, change, now, true)
     }
 
-    /// As `insert`, but never `Full`. The caller bounds the excess: a coherent set must go in whole.
+    /// As `insert`, but a sample never finds it `Full`. The caller bounds the excess: a coherent set must go in whole.
     pub(crate) fn insert_past_limits(
         &mut self,
         source: &Source,
@@ -145,9 +147,9 @@ impl HistoryCache {
             return Insertion::Dropped(reason);
         }
         let filtered = self.rules.timed && known.is_some_and(|id| self.is_time_filtered(id, now.steady));
-        if limited
-            && !filtered
+        if !filtered
             && let Some(refusal) = self.refusal(known, change.payload.len())
+            && (limited || !matches!(refusal, Insertion::Full(_)))
         {
             return refusal;
         }
@@ -268,9 +270,7 @@ impl HistoryCache {
             (Payload::default(), PayloadKind::Key)
         } else if change.key_only {
             (change.payload.clone(), PayloadKind::Key)
-        } else if change.payload.len() > SMALL_SAMPLE
-            && let Some(key) = self.key_extractor.as_ref().and_then(|extract| extract(&change.payload))
-        {
+        } else if let Some(key) = self.key_extractor.as_ref().and_then(|extract| extract(&change.payload)) {
             (key, PayloadKind::Key)
         } else {
             (change.payload.clone(), PayloadKind::Sample)

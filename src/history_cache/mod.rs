@@ -134,6 +134,12 @@ impl HistoryCache {
         self.queue.len == 0
     }
 
+    /// How many samples it has ever stored.
+    #[inline]
+    pub(crate) fn arrivals(&self) -> u64 {
+        self.arrivals
+    }
+
     /// Whether it holds a sample in these states.
     #[inline]
     pub(crate) fn holds(&self, states: States) -> bool {

@@ -76,7 +76,7 @@ impl Identity {
         codec: Arc<dyn Codec<T>>,
     ) -> Result<Listed<Reader<T>>> {
         let qos = self.announcing(codec.clone(), qos);
-        let reader = self.participant().reader_with_codec(&Channel::Topic.dds_topic(&name), qos, codec)?;
+        let reader = self.participant().data_only_reader(&Channel::Topic.dds_topic(&name), qos, codec)?;
         Ok(self.list(name, reader.guid(), reader))
     }
 

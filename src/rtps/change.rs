@@ -32,6 +32,21 @@ pub struct SampleIdentity {
 pub(crate) struct Extras {
     /// The request that a reply answers, or where a request wants its reply.
     pub related: Option<SampleIdentity>,
+    pub coherence: Coherence,
+}
+
+/// Stands for the set of a publisher's writers.
+pub(crate) type GroupDigest = [u8; 4];
+
+/// A change's place in a coherent set, and among the changes of its publisher (RTPS 2.5, 8.7.5 and 8.7.6).
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Coherence {
+    /// The sequence number of its writer's first change in the set.
+    pub set: Option<SequenceNumber>,
+    /// The group sequence number at which the set starts.
+    pub group_set: Option<SequenceNumber>,
+    pub group_sequence: Option<SequenceNumber>,
+    pub group_digest: Option<GroupDigest>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -46,4 +61,12 @@ pub(crate) struct Change {
     /// Whether the payload holds only the key.
     pub key_only: bool,
     pub extras: Option<Box<Extras>>,
+}
+
+impl Change {
+    /// Whether it is about no instance, as when it only ends a coherent set.
+    #[inline]
+    pub(crate) fn is_marker(&self) -> bool {
+        self.key_only && self.kind == ChangeKind::Alive && self.payload.is_empty()
+    }
 }

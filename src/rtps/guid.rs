@@ -46,6 +46,14 @@ impl EntityId {
         Self(key << 8 | if keyed { 0x07 } else { 0x04 })
     }
 
+    pub(crate) const fn publisher(key: u32) -> Self {
+        Self(key << 8 | 0x08)
+    }
+
+    pub(crate) const fn subscriber(key: u32) -> Self {
+        Self(key << 8 | 0x09)
+    }
+
     pub(crate) const fn is_builtin(self) -> bool {
         self.0 & 0xc0 == 0xc0
     }

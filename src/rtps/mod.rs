@@ -13,7 +13,7 @@ pub(crate) mod wire;
 pub(crate) mod writer;
 
 pub use change::SampleIdentity;
-pub(crate) use change::{Change, ChangeKind, Extras, SequenceNumber};
+pub(crate) use change::{Change, ChangeKind, Extras, GroupDigest, SequenceNumber};
 pub use guid::{EntityId, Guid, GuidPrefix};
 pub(crate) use packer::{MAX_DATAGRAM, Outbox, Route};
 

@@ -48,9 +48,9 @@ impl HistoryCache {
 #[test]
 fn a_full_cache_leaves_the_change_whole_and_always_admits_one() {
     let mut cache = HistoryCache::new(&Qos::reliable().keep_all().max_bytes(4), false);
-    assert!(cache.has_room(8));
+    assert_eq!(cache.limit_for(key(0), 8), None);
     assert_eq!(cache.write_at(writer(1), 1), Insertion::Stored);
-    assert!(!cache.has_room(8));
+    assert_eq!(cache.limit_for(key(0), 8), Some(Limit::Bytes));
     let mut second = change(ChangeKind::Alive, 2);
     assert_eq!(cache.insert(&writer(1), key(0), &mut second, at(2)), Insertion::Full(Limit::Bytes));
     assert_eq!(second, change(ChangeKind::Alive, 2));

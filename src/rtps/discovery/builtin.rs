@@ -46,8 +46,14 @@ pub(super) struct Builtin {
 
 impl Builtin {
     pub(super) fn new(topic: Topic, prefix: GuidPrefix) -> Self {
-        let retention =
-            Retention { depth: Some(1), durable: true, keyed: true, max_changes: usize::MAX, max_bytes: usize::MAX };
+        let retention = Retention {
+            depth: Some(1),
+            durable: true,
+            keyed: true,
+            max_changes: usize::MAX,
+            max_bytes: usize::MAX,
+            max_per_instance: None,
+        };
         Self {
             topic,
             writer: Writer::new(prefix.with(topic.writer()), retention),

@@ -2,8 +2,13 @@
 
 use super::{Emitter, Malformed, ParameterList};
 use crate::cdr::KeyHash;
+use crate::rtps::change::Coherence;
 use crate::rtps::{Change, ChangeKind, SampleIdentity};
 
+const COHERENT_SET: u16 = 0x0056;
+const GROUP_COHERENT_SET: u16 = 0x0063;
+const GROUP_SEQUENCE: u16 = 0x0064;
+const WRITER_GROUP_INFO: u16 = 0x0065;
 const KEY_HASH: u16 = 0x0070;
 const STATUS_INFO: u16 = 0x0071;
 const RELATED_SAMPLE: u16 = 0x0083;
@@ -28,10 +33,18 @@ pub(super) fn read(list: ParameterList<'_>, change: &mut Change) -> Result<(), M
                 let related = SampleIdentity { guid: value.guid()?, sequence: value.any_sequence()? };
                 change.extras.get_or_insert_default().related = Some(related);
             }
+            COHERENT_SET => coherence(change).set = Some(value.any_sequence()?),
+            GROUP_COHERENT_SET => coherence(change).group_set = Some(value.any_sequence()?),
+            GROUP_SEQUENCE => coherence(change).group_sequence = Some(value.any_sequence()?),
+            WRITER_GROUP_INFO => coherence(change).group_digest = Some(value.array()?),
             _ => ParameterList::skip_unknown(id)?,
         }
     }
     Ok(())
+}
+
+fn coherence(change: &mut Change) -> &mut Coherence {
+    &mut change.extras.get_or_insert_default().coherence
 }
 
 #[inline]
@@ -50,6 +63,14 @@ pub(super) fn emit(change: &Change, out: &mut Emitter<'_>) {
         for id in [RELATED_SAMPLE, RELATED_SAMPLE_FAST_DDS] {
             out.parameter(id, |out| out.guid(related.guid).sequence(related.sequence));
         }
+    }
+    if let Some(Coherence { set, group_set, group_sequence, group_digest }) =
+        change.extras.as_ref().map(|extras| extras.coherence)
+    {
+        for (id, number) in [(COHERENT_SET, set), (GROUP_COHERENT_SET, group_set), (GROUP_SEQUENCE, group_sequence)] {
+            number.into_iter().for_each(|number| _ = out.parameter(id, |out| out.sequence(number)));
+        }
+        group_digest.iter().for_each(|digest| _ = out.parameter(WRITER_GROUP_INFO, |out| out.bytes(digest)));
     }
     out.sentinel();
 }

@@ -21,6 +21,8 @@ pub(crate) struct Retention {
     /// Past either limit, nothing more can be written until a change goes.
     pub max_changes: usize,
     pub max_bytes: usize,
+    /// The same for one instance of a keyed keep-all writer.
+    pub max_per_instance: Option<usize>,
 }
 
 /// How a change differs from one reader to the next.
@@ -103,8 +105,11 @@ impl History {
     /// Whether a change to `instance` fits. Two always do, so that one can travel while the next is written.
     #[inline]
     pub(crate) fn has_room(&self, instance: &KeyHash) -> bool {
-        let Retention { max_changes, max_bytes, .. } = self.retention;
-        self.len < max_changes && (self.bytes < max_bytes || self.len < 2) || self.displaced_by(instance).is_some()
+        let Retention { max_changes, max_bytes, max_per_instance, .. } = self.retention;
+        let instance_fits =
+            max_per_instance.is_none_or(|limit| self.instances.get(instance).is_none_or(|held| held.len() < limit));
+        self.len < max_changes && (self.bytes < max_bytes || self.len < 2) && instance_fits
+            || self.displaced_by(instance).is_some()
     }
 
     /// The oldest change held from `sequence` on.
@@ -159,7 +164,8 @@ impl History {
 
     #[inline]
     fn tracks_instances(&self) -> bool {
-        self.retention.keyed && (self.retention.depth.is_some() || self.retention.durable)
+        self.retention.keyed
+            && (self.retention.depth.is_some() || self.retention.durable || self.retention.max_per_instance.is_some())
     }
 
     /// The change that a new one to `instance` would push out.

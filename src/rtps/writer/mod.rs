@@ -139,6 +139,13 @@ impl Writer {
         }
     }
 
+    /// Drops changes from the start of the history, acknowledged or not, for as long as they are `expired`.
+    pub(crate) fn drop_oldest_while(&mut self, expired: impl Fn(&Entry) -> bool) {
+        while self.history.next_from(0).is_some_and(&expired) {
+            self.history.remove(self.history.first());
+        }
+    }
+
     /// Keeps the changes from `sequence` on, as an unacknowledging reader would.
     #[inline]
     pub(crate) fn hold_from(&mut self, sequence: SequenceNumber) {

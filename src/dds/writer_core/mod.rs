@@ -1,5 +1,8 @@
 //! A writer without its type: the RTPS writer under a lock, its matches, and its readers in the same participant.
 
+mod duties;
+mod linger;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::task::Poll;
@@ -7,9 +10,12 @@ use std::time::Duration;
 
 use super::alarm::{Alarm, AlarmClock};
 use super::environment::Shared;
+use super::group::{self, Team};
 use super::hooks::{self, Hook};
 use super::reader_core::ReaderCore;
-use super::{EndpointInfo, batching};
+use super::status::Board;
+use super::{EndpointInfo, Event, batching};
+use crate::cdr::KeyHash;
 use crate::history_cache::Now;
 use crate::qos::{Durability, History, Qos};
 use crate::rtps::discovery::Peer;
@@ -20,12 +26,13 @@ use crate::sync::Mutex;
 use crate::time::Instant;
 use crate::waitset::{Wakers, runtime};
 use crate::{Error, Result};
+use duties::Duties;
+pub(super) use linger::linger;
 
 /// What a volatile keep-all writer lets go unacknowledged. It fits a peer's socket buffer and stays in the CPU's cache.
 const WINDOW_CHANGES: usize = 8192;
 const WINDOW_BYTES: usize = 4 << 20;
-/// A closing writer gives up on readers that acknowledge nothing for this long.
-const LINGER_WITHOUT_PROGRESS: Duration = Duration::from_millis(500);
+const ROOM: &str = "room in the history, which a reader that is slow or gone has filled,";
 
 /// Picks the readers that get a change's second payload.
 pub(crate) type WantsVariant = fn(&EndpointInfo) -> bool;
@@ -50,6 +57,8 @@ struct State {
     alarm: AlarmClock,
     /// The thread that will send the batch when it next waits.
     batch_owner: WaitMark,
+    duties: Option<Box<Duties>>,
+    board: Board,
     closed: bool,
 }
 
@@ -76,12 +85,21 @@ fn retention(qos: &Qos, keyed: bool) -> Retention {
             (None, qos.limits.max_samples.unwrap_or(WINDOW_CHANGES), qos.limits.max_bytes.unwrap_or(WINDOW_BYTES))
         }
     };
-    Retention { depth, durable, keyed, max_changes, max_bytes }
+    // The markers of coherent sets are instances of their own.
+    let keyed = keyed || group::needs_sequencing(qos.presentation);
+    let max_per_instance = qos.limits.max_samples_per_instance.filter(|_| depth.is_none());
+    let max_changes = max_per_instance.filter(|_| !keyed).map_or(max_changes, |limit| limit.min(max_changes));
+    Retention { depth, durable, keyed, max_changes, max_bytes, max_per_instance }
 }
 
 impl WriterCore {
-    pub(super) fn new(info: Arc<EndpointInfo>, shared: Arc<Shared>, wants_variant: WantsVariant) -> Arc<Self> {
-        Arc::new_cyclic(|this: &Weak<Self>| {
+    pub(super) fn new(
+        info: Arc<EndpointInfo>,
+        shared: Arc<Shared>,
+        wants_variant: WantsVariant,
+        team: Option<Arc<Team>>,
+    ) -> Arc<Self> {
+        let core = Arc::new_cyclic(|this: &Weak<Self>| {
             let state = Mutex::new(State {
                 rtps: writer::Writer::new(info.guid, retention(&info.qos, info.is_keyed())),
                 matches: BTreeMap::new(),
@@ -91,10 +109,14 @@ impl WriterCore {
                 on_match: None,
                 alarm: AlarmClock::new(this.clone()),
                 batch_owner: WaitMark::default(),
+                duties: Duties::new(&info.qos, team, shared.runtime.now()),
+                board: Board::default(),
                 closed: false,
             });
             Self { info, shared, wants_variant, this: this.clone(), state }
-        })
+        });
+        core.arm(&mut core.state.lock());
+        core
     }
 
     pub(crate) fn info(&self) -> &Arc<EndpointInfo> {
@@ -114,6 +136,7 @@ impl WriterCore {
         let mut entry = Some(entry);
         let written = self.try_write(&mut self.state.lock(), &mut entry);
         let outcome = written.unwrap_or_else(|| self.write_when_room(entry, patience));
+        self.shared.lifeline.assert_manually(&*self.shared.port);
         hooks::run_deferred();
         outcome
     }
@@ -132,9 +155,18 @@ impl WriterCore {
         if state.closed {
             return Some(Err(Error::Shutdown));
         }
-        let mut entry = entry.take_if(|entry| state.rtps.history().has_room(&entry.instance))?;
+        let entry = entry.take_if(|entry| state.rtps.history().has_room(&entry.instance))?;
+        Some(self.write_now(state, entry))
+    }
+
+    #[inline]
+    fn write_now(&self, state: &mut State, mut entry: Entry) -> Result<SequenceNumber> {
         let (now, mark) = (self.shared.now(), batching::mark());
         entry.change.source_time.get_or_insert(now.wall);
+        if let Some(duties) = &mut state.duties {
+            duties.before_write(&mut entry, state.rtps.history().last() + 1, now)?;
+            self.arm(state);
+        }
         let sequence = state.rtps.write(entry, now.steady, mark);
         self.serve_local_readers(state, now);
         if state.rtps.is_batching() {
@@ -149,21 +181,34 @@ impl WriterCore {
                 state.rtps.write_ended(self.shared.runtime.now(), mark);
             }
         }
-        Some(Ok(sequence))
+        Ok(sequence)
     }
 
     #[cold]
     fn write_when_room(&self, mut entry: Option<Entry>, patience: Duration) -> Result<SequenceNumber> {
-        if self.info.qos.durability != Durability::Volatile && !self.info.is_keyed() {
+        if self.info.qos.durability != Durability::Volatile
+            && !self.info.is_keyed()
+            && self.info.qos.lifespan == Duration::MAX
+        {
             let topic = &self.info.topic;
             return Err(Error::Limit(format!(
                 "the durable history of {topic:?} is full; use keep-last, or raise max_samples and max_bytes"
             )));
         }
         self.request_acknowledgments();
-        self.wait(patience, "room in the history, which a reader that is slow or gone has filled,", |state| {
-            self.try_write(state, &mut entry)
-        })?
+        self.wait(patience, ROOM, |state| self.try_write(state, &mut entry))?
+    }
+
+    pub(super) fn wait_for_room(&self, instance: KeyHash) -> Result<()> {
+        let has_room = |state: &mut State| state.rtps.history().has_room(&instance).then_some(());
+        if has_room(&mut self.state.lock()).is_none() {
+            self.request_acknowledgments();
+        }
+        self.wait(self.info.qos.max_blocking_time, ROOM, has_room)
+    }
+
+    pub(super) fn with_board<T>(&self, with: impl FnOnce(&mut Board) -> T) -> T {
+        with(&mut self.state.lock().board)
     }
 
     /// Sends what is due and tells those who wait. Ends every change of the state.
@@ -265,7 +310,10 @@ impl WriterCore {
         let state = &mut *self.state.lock();
         let Some(removed) = state.matches.remove(&reader) else { return };
         let now = self.shared.now();
-        state.mutual -= usize::from(removed.mutual);
+        if removed.mutual {
+            state.mutual -= 1;
+            state.board.record(Event::match_changed(reader, false));
+        }
         state.rtps.remove_reader(reader);
         state.local.retain(|local| local.core.guid() != reader);
         self.serve_local_readers(state, now);
@@ -334,10 +382,11 @@ impl WriterCore {
         let retention = *state.rtps.history().retention();
         (state.closed, state.mutual, state.rtps) = (true, 0, writer::Writer::new(self.guid(), retention));
         state.matches.clear();
+        state.board.close();
         state.alarm.ring_at(Instant::NEVER, &*self.shared.port);
         state.wakers.wake_all();
         // What they own may lock this writer as it is dropped.
-        let owned = (state.on_match.take(), std::mem::take(&mut state.local));
+        let owned = (state.on_match.take(), std::mem::take(&mut state.local), state.duties.take());
         drop(state);
         drop(owned);
     }
@@ -355,6 +404,8 @@ impl State {
     fn confirm(&mut self, reader: Guid) {
         if self.matches.get_mut(&reader).is_some_and(|it| !std::mem::replace(&mut it.mutual, true)) {
             self.mutual += 1;
+            self.board.record(Event::match_changed(reader, true));
+            self.stamper().into_iter().for_each(|stamper| stamper.reader_added());
             self.wakers.wake_all();
             hooks::defer(self.on_match.as_ref());
         }
@@ -364,37 +415,13 @@ impl State {
 impl Alarm for WriterCore {
     fn ring(&self, now: Instant) {
         let state = &mut *self.state.lock();
+        if let Some(duties) = &mut state.duties {
+            let now = self.shared.now();
+            duties.advance(now, &mut state.rtps, &mut state.board);
+            self.serve_local_readers(state, now);
+        }
         self.transmit(state, now);
         state.alarm.ring_at(state.rtps.deadline(), &*self.shared.port);
-    }
-}
-
-/// Waits for remote readers to get what `writers` have written: while they make progress, and no longer than a write may block.
-pub(super) fn linger(writers: &[Arc<WriterCore>]) {
-    let Some(runtime) = writers.first().map(|writer| &writer.shared.runtime) else { return };
-    let ends: Vec<_> = writers.iter().map(|writer| writer.request_acknowledgments()).collect();
-    // A hook that finds itself the last owner of a writer has sent everything once, and may not wait.
-    if hooks::is_held() {
-        return;
-    }
-    let limit =
-        writers.iter().map(|writer| writer.info.qos.max_blocking_time).fold(LINGER_WITHOUT_PROGRESS, Duration::max);
-    let outstanding = |waker: Option<&std::task::Waker>| -> SequenceNumber {
-        let of = |(writer, &end): (&Arc<WriterCore>, &SequenceNumber)| {
-            let mut state = writer.state.lock();
-            waker.into_iter().for_each(|waker| state.wakers.register(waker));
-            if state.closed { 0 } else { state.rtps.unacknowledged_up_to(end, runtime.now()) }
-        };
-        writers.iter().zip(&ends).map(of).sum()
-    };
-    let (give_up_at, mut left) = (runtime.now() + limit, outstanding(None));
-    while left > 0 && runtime.now() < give_up_at {
-        let progress =
-            runtime::block_on(&**runtime, LINGER_WITHOUT_PROGRESS.min(give_up_at - runtime.now()), |context| {
-                Some(outstanding(Some(context.waker())))
-                    .filter(|&now_left| now_left < left)
-                    .map_or(Poll::Pending, Poll::Ready)
-            });
-        left = progress.unwrap_or(0);
+        self.arm(state);
     }
 }
