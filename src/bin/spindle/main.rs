@@ -2,6 +2,7 @@
 
 mod generate;
 mod interface;
+mod perf;
 
 use std::io;
 use std::process::ExitCode;
@@ -14,12 +15,14 @@ use clap::Parser;
 enum Command {
     Gen(generate::Arguments),
     Interface(interface::Arguments),
+    Perf(perf::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Gen(arguments) => generate::run(arguments),
         Command::Interface(arguments) => interface::run(arguments),
+        Command::Perf(arguments) => perf::run(arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
