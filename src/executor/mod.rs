@@ -9,6 +9,8 @@ mod group;
 mod group_set;
 mod handle;
 mod job;
+#[cfg(not(spindle_loom))]
+mod participant;
 mod queue;
 mod registry;
 mod scheduler;
@@ -27,3 +29,7 @@ pub use spin::{Canceller, Executor, Member};
 pub use task::Spawner;
 
 pub use crate::waitset::{Kind, Source, Timer, sleep};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/executor.md")]
+struct Manual;

@@ -37,7 +37,7 @@ struct Sleeper {
 pub(super) struct State {
     pub(super) callbacks: Callbacks,
     sleepers: Vec<Sleeper>,
-    shutdown_flags: Vec<Arc<Flag>>,
+    pub(super) shutdown_flags: Vec<Arc<Flag>>,
     pub(super) shut_down: bool,
     pub(super) cancelled: bool,
     /// The executor has been dropped.
@@ -109,11 +109,9 @@ impl Scheduler {
         });
     }
 
-    pub(super) fn unwatch_shutdown(&self) {
-        let flags = std::mem::take(&mut self.lock().shutdown_flags);
-        for flag in flags {
-            flag.unwatch(self, Some(SHUTDOWN));
-        }
+    pub(super) fn unwatch_shutdown(&self, flag: &Arc<Flag>) -> bool {
+        self.lock().shutdown_flags.retain(|other| !Arc::ptr_eq(other, flag));
+        flag.unwatch(self, Some(SHUTDOWN))
     }
 }
 
@@ -177,7 +175,10 @@ impl Watcher for Scheduler {
     fn changed(&self, slot: usize) {
         if slot == SHUTDOWN {
             return self.broadcast(|state| {
-                state.shut_down = state.shutdown_flags.iter().all(|flag| flag.due() == Flag::RAISED);
+                let all = state.shutdown_flags.iter().all(|flag| flag.due() == Flag::RAISED);
+                // Once told to end, a spin does, though a live context comes next: some of its threads may have left.
+                state.ending |= state.shut_down && state.spinning;
+                state.shut_down = all && state.any_context_shut_down();
             });
         }
         let mut state = self.lock();

@@ -75,6 +75,8 @@ impl Executor {
     }
 
     /// Serves a node or a group from now on, without keeping it alive. Fails if another executor has it.
+    ///
+    /// Spinning ends once the contexts of all nodes ever added, and all participants added, have shut down.
     pub fn add(&self, member: &(impl Member + ?Sized)) -> Result<()> {
         member.add_to(self)
     }
@@ -85,8 +87,13 @@ impl Executor {
     }
 
     /// Ends every spin once `shutdown` and all others given here are raised. Adding a node does this for its context.
-    pub fn stop_on(&self, shutdown: &(impl Waitable + ?Sized)) {
+    pub(crate) fn stop_on(&self, shutdown: &(impl Waitable + ?Sized)) {
         self.0.scheduler.watch_shutdown(shutdown.signal().flag());
+    }
+
+    /// Undoes [`stop_on`](Self::stop_on), and says whether there was anything to undo.
+    pub(super) fn outlive(&self, shutdown: &(impl Waitable + ?Sized)) -> bool {
+        self.0.scheduler.unwatch_shutdown(shutdown.signal().flag())
     }
 
     /// A new exclusive group that lives as long as this executor.
@@ -267,7 +274,10 @@ impl Drop for Owner {
         for group in groups.iter().filter_map(Weak::upgrade) {
             group.leave(&self.scheduler);
         }
-        self.scheduler.unwatch_shutdown();
+        let flags = self.scheduler.lock().shutdown_flags.clone();
+        for flag in flags {
+            self.scheduler.unwatch_shutdown(&flag);
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod failures;
 mod membership;
+mod nodes;
 mod order;
 mod spinning;
 mod tasks;
