@@ -67,7 +67,14 @@ impl Capture {
                     };
                     let budget = Budget::new(1 << 20, None);
                     reader.add_writer(
-                        RemoteWriter { guid: writer, route, reliable: false, skip_history: false, budget },
+                        RemoteWriter {
+                            guid: writer,
+                            route,
+                            reliable: false,
+                            skip_history: false,
+                            zero_greeting: false,
+                            budget,
+                        },
                         Instant::ZERO,
                     );
                     reader.receive(writer, (&submessage, None), Instant::ZERO, &mut changes, &Nowhere).unwrap();

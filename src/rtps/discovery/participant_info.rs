@@ -97,6 +97,11 @@ impl ParticipantInfo {
         self.vendor == VendorId::CYCLONE
     }
 
+    /// Whether its writers, while they have nothing to send, answer only a greeting with the base 0 that RTPS forbids.
+    pub(crate) fn wants_zero_greeting(&self) -> bool {
+        self.vendor == VendorId::FAST_DDS
+    }
+
     /// Reads an announcement whose message header named `vendor`.
     pub(crate) fn parse(payload: &[u8], vendor: VendorId) -> Result<Self, Malformed> {
         let list = ParameterList::from_payload(payload)?;

@@ -81,6 +81,7 @@ impl Peer {
             route: self.route_to(writer, network),
             reliable: reader_qos.reliability == Reliability::Reliable,
             skip_history: unwanted_history && self.info.offers_history_to_all(),
+            zero_greeting: self.info.wants_zero_greeting(),
             budget: self.budget.clone(),
         }
     }
@@ -101,7 +102,14 @@ impl Peer {
 
     pub(super) fn builtin_writer(&self, entity: EntityId) -> RemoteWriter {
         let (guid, route, budget) = (self.builtin(entity), self.discovery_route, self.budget.clone());
-        RemoteWriter { guid, route, reliable: true, skip_history: false, budget }
+        RemoteWriter {
+            guid,
+            route,
+            reliable: true,
+            skip_history: false,
+            zero_greeting: self.info.wants_zero_greeting(),
+            budget,
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct RemoteWriter {
     pub reliable: bool,
     /// The writer offers its history even to a reader that does not want it, so we must pass over it ourselves.
     pub skip_history: bool,
+    /// Asking it for a first heartbeat takes an ACKNACK whose base is 0.
+    pub zero_greeting: bool,
     pub budget: Arc<Budget>,
 }
 
@@ -181,7 +183,9 @@ impl WriterProxy {
         let next = self.stream.next();
         let partials = next..(self.announced + 1).min(next + NumberSet::SPAN);
         let fragments = self.stream.missing_fragments(partials, u32::MAX);
-        self.send(Some((self.stream.missing(self.announced), is_final)), fragments, asker);
+        let greets = self.remote.zero_greeting && self.history_end.is_none() && !is_final;
+        let missing = if greets { NumberSet::empty(0) } else { self.stream.missing(self.announced) };
+        self.send(Some((missing, is_final)), fragments, asker);
         let is_waiting = self.history_end.is_none() || self.misses_data();
         self.ask_at = if is_waiting { asker.now + self.retry_after } else { Instant::NEVER };
     }
