@@ -249,6 +249,11 @@ impl WriterCore {
         self.transmit(state, now.steady);
     }
 
+    /// Frees the changes for one reader only that this reader no longer needs.
+    pub(crate) fn drop_delivered_singles(&self) {
+        self.state.lock().rtps.drop_delivered_singles();
+    }
+
     pub(crate) fn send_batch(&self) {
         let state = &mut *self.state.lock();
         if state.rtps.is_batching() {

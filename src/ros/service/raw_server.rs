@@ -205,7 +205,9 @@ impl RawServer {
         }
         state.held_bytes += payload.len() + HELD_OVERHEAD;
         state.held.push_back((address, payload, self.node().now() + HOLD_TIME));
-        self.retry.set_within(RETRY_INTERVAL);
+        if state.held.len() == 1 {
+            self.retry.set_within(Duration::ZERO);
+        }
     }
 
     /// Says whether the reply is done with, by being written or by being of no use any more.
@@ -234,6 +236,10 @@ impl RawServer {
 
     fn release_held(&self) {
         let mut held = std::mem::take(&mut self.state.lock().held);
+        if held.is_empty() {
+            return;
+        }
+        self.replies.core().drop_delivered_singles();
         let (now, mut released) = (self.node().now(), 0);
         held.retain(|(address, payload, expiry)| {
             let done = self.deliver(address, payload);

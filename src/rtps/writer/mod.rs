@@ -83,6 +83,23 @@ impl Writer {
         self.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].acknowledged > sequence)
     }
 
+    /// Drops each change for one reader only that this reader has, or has left without. Other readers then skip it by
+    /// a GAP, so one that has stopped acknowledging cannot fill the history with what was never meant for it.
+    pub(crate) fn drop_delivered_singles(&mut self) {
+        let mut next = self.history.first();
+        while let Some((sequence, only)) = self.history.next_from(next).map(|it| (it.change.sequence, it.only_reader()))
+        {
+            let delivered = |reader: Guid| match self.find(reader) {
+                Some(_) => self.is_acknowledged_by(reader, sequence),
+                None => reader.prefix != self.guid.prefix || sequence < self.held_from,
+            };
+            if only.is_some_and(delivered) {
+                self.history.remove(sequence);
+            }
+            next = sequence + 1;
+        }
+    }
+
     fn find(&self, reader: Guid) -> Option<(usize, usize)> {
         let links = self.links.iter().enumerate().filter(|(_, link)| link.route.participant == reader.prefix);
         links.filter_map(|(at, link)| Some((at, link.readers.iter().position(|proxy| proxy.guid == reader)?))).next()

@@ -258,6 +258,21 @@ fn a_flood_of_requests_ends_in_visible_errors_and_overwrites_none() {
 }
 
 #[test]
+fn a_client_that_dies_does_not_hold_up_replies_to_the_others() {
+    use spindle::msgs::rcl_interfaces::{GetParameters, GetParametersRequest, GetParametersResponse};
+    let world = World::new();
+    let (server, dead) = (world.node("server"), world.idle_node("dead").client::<GetParameters>("big").unwrap());
+    let big = GetParametersResponse { values: vec![ParameterValue::from(vec![0u8; 4 << 20]).into()] };
+    server.serve::<GetParameters>("big", move |_| big.clone()).unwrap();
+    let client = world.idle_node("server").client::<GetParameters>("/big").unwrap();
+    dead.wait_for_server(LONG).unwrap();
+    world.link("server", "dead").loss(1.0);
+    for _ in 0..20 {
+        world.finish(client.call(GetParametersRequest::default(), SECOND / 4)).unwrap();
+    }
+}
+
+#[test]
 fn types_known_only_at_run_time_can_call_and_serve() {
     let world = World::new();
     let (server, caller) = (world.node("server"), world.node("caller"));
