@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use yaml_rust2::parser::{Event, Parser};
-use yaml_rust2::scanner::TScalarStyle;
+use granit_parser::{Event, Parser, ScalarStyle};
 
 use super::Value;
 use super::json::{Quoted, separated};
@@ -21,8 +20,8 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
     let mut document = Value::Null;
     loop {
         match reader.next().map_err(|reason| format!("line {}: {reason}", reader.line))? {
-            Event::StreamEnd => return Ok(document),
-            Event::StreamStart | Event::DocumentStart | Event::DocumentEnd => {}
+            Event::StreamEnd { .. } => return Ok(document),
+            Event::StreamStart { .. } | Event::DocumentStart { .. } | Event::DocumentEnd { .. } => {}
             // `ros2 topic echo` ends a message with `---`, which starts an empty document.
             event => match reader.value(event, 0).map_err(|reason| format!("line {}: {reason}", reader.line))? {
                 Value::Null => {}
@@ -34,7 +33,7 @@ pub(super) fn parse(text: &str) -> Result<Value, String> {
 }
 
 struct Reader<'a> {
-    parser: Parser<std::str::Chars<'a>>,
+    parser: Parser<'a, granit_parser::StrInput<'a>>,
     line: usize,
     /// Each anchored value, with its weight.
     anchors: BTreeMap<usize, (Value, usize)>,
@@ -43,32 +42,32 @@ struct Reader<'a> {
     copies_left: usize,
 }
 
-impl Reader<'_> {
-    fn next(&mut self) -> Result<Event, String> {
-        let outcome = self.parser.next_token();
-        self.line = outcome.as_ref().map_or_else(|error| error.marker().line(), |(_, marker)| marker.line());
-        outcome.map(|(event, _)| event).map_err(|error| error.info().into())
+impl<'a> Reader<'a> {
+    fn next(&mut self) -> Result<Event<'a>, String> {
+        let outcome = self.parser.next_event().ok_or("it ends too soon")?;
+        self.line = outcome.as_ref().map_or_else(|error| error.marker().line(), |(_, span)| span.start.line());
+        outcome.map(|(event, _)| event).map_err(|error| error.info())
     }
 
-    fn value(&mut self, first: Event, depth: usize) -> Result<Value, String> {
+    fn value(&mut self, first: Event<'a>, depth: usize) -> Result<Value, String> {
         if depth > limits::MAX_DEPTH {
             return Err(limits::too_deep());
         }
         let weight_before = self.weight;
         self.weight += 1;
         let (value, anchor) = match first {
-            Event::Scalar(_, _, _, Some(tag)) if tag.suffix == "binary" => {
+            Event::Scalar { tag: Some(tag), .. } if tag.suffix() == "binary" => {
                 return Err("!!binary is not read; write the bytes as a list of numbers".into());
             }
-            Event::Scalar(text, style, anchor, tag) => {
+            Event::Scalar { value: text, style, anchor_id: anchor, tag, .. } => {
                 self.weight += text.len();
-                let is_bare = style == TScalarStyle::Plain && tag.is_none_or(|tag| tag.suffix != "str");
-                let is_null = is_bare && ["", "~", "null", "Null", "NULL"].contains(&text.as_str());
-                (if is_null { Value::Null } else { Value::String(text) }, anchor)
+                let is_bare = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none_or(|tag| tag.suffix() != "str");
+                let is_null = is_bare && ["", "~", "null", "Null", "NULL"].contains(&&*text);
+                (if is_null { Value::Null } else { Value::String(text.into()) }, anchor)
             }
-            Event::SequenceStart(anchor, _) => (Value::List(self.children(depth)?), anchor),
-            Event::MappingStart(anchor, _) => (Value::Map(entries(self.children(depth)?)?), anchor),
-            Event::Alias(anchor) => {
+            Event::SequenceStart { anchor_id: anchor, .. } => (Value::List(self.children(depth)?), anchor),
+            Event::MappingStart { anchor_id: anchor, .. } => (Value::Map(entries(self.children(depth)?)?), anchor),
+            Event::Alias { anchor_id: anchor, .. } => {
                 let &(_, weight) = self.anchors.get(&anchor).ok_or("an alias is inside its own anchor")?;
                 self.pay_for_copy(weight)?;
                 self.weight += weight;
@@ -88,7 +87,7 @@ impl Reader<'_> {
         let mut children = Vec::new();
         loop {
             match self.next()? {
-                Event::SequenceEnd | Event::MappingEnd => return Ok(children),
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => return Ok(children),
                 event => children.push(self.value(event, depth + 1)?),
             }
         }

@@ -214,7 +214,8 @@ mod tests {
         let variants = [
             tidy.to_owned(),
             tidy.replace('\n', "\r\n"),
-            tidy.replace('\n', "  \n\n"),
+            tidy.replace('\n', "  \n\n").replace(": ", ":\t"),
+            tidy.replace("[1, 2]", "[1,\n  2\n]"),
             format!("\u{feff}%YAML 1.1\n---\n# é\n{tidy}...\n---\n"),
             tidy.trim_end().replace("[1, 2]", "\n      - 1\n      - 2"),
             r#"{"/a/b/n": {"ros__parameters": {"pid": {"p": 1.5}, "ids": [1, 2], "s": "1"}}}"#.to_owned(),

@@ -3,6 +3,9 @@
 use super::ParameterValue;
 
 pub(super) fn infer(text: &str) -> ParameterValue {
+    if matches!(text, ".nan" | ".NaN" | ".NAN") {
+        return f64::NAN.into();
+    }
     let number = text.trim_ascii_start();
     let negative = number.starts_with('-');
     let magnitude = number.strip_prefix(['+', '-']).unwrap_or(number);
@@ -29,10 +32,17 @@ fn integer(negative: bool, text: &str) -> Option<i64> {
     if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }
 
+fn is_nan_with_payload(text: &str) -> bool {
+    let parts = text.strip_suffix(')').and_then(|text| text.split_once('('));
+    parts.is_some_and(|(nan, payload)| {
+        nan.eq_ignore_ascii_case("nan") && payload.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    })
+}
+
 fn double(text: &str) -> Option<f64> {
     let (value, digits) = match (text, hexadecimal(text)) {
         (".inf" | ".Inf" | ".INF", _) => return Some(f64::INFINITY),
-        (".nan" | ".NaN" | ".NAN", _) => return Some(f64::NAN),
+        _ if is_nan_with_payload(text) => return Some(f64::NAN),
         _ if text.starts_with(['+', '-']) => return None,
         (_, Some(hex)) => {
             let (digits, exponent) = hex.split_once(['p', 'P']).unwrap_or((hex, "0"));

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use yaml_rust2::parser::{Event, Parser};
-use yaml_rust2::scanner::TScalarStyle;
+use granit_parser::{Event, Parser, ScalarStyle};
 
 const MAX_DEPTH: usize = 64;
 /// Bounds what aliases expand to, counting a byte of text or a node as one.
@@ -55,40 +54,44 @@ impl Node {
 /// The documents in `text`.
 pub(super) fn parse(text: &str) -> Result<Vec<Rc<Node>>, Mistake> {
     if let Some((before, _)) = text.split_once('\0') {
-        // The scanner would take it for the end of the text.
         return Err((before.split('\n').count(), "it has a NUL character: save it as UTF-8".into()));
     }
-    let mut parser = Parser::new_from_str(text);
+    // As libyaml, which rcl uses, has it.
+    let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
     let mut anchors = BTreeMap::new();
     let mut open = Vec::new();
     let mut children = Vec::new();
-    loop {
-        let (event, at) = parser.next_token().map_err(|error| (error.marker().line(), error.info().to_owned()))?;
+    for parsed in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = parsed.map_err(|error| (error.marker().line(), error.info()))?;
+        let at = span.start;
         let (anchor, node) = match event {
-            Event::Scalar(text, style, anchor, tag) => {
-                let quoted = matches!(style, TScalarStyle::SingleQuoted | TScalarStyle::DoubleQuoted);
-                let literal = quoted || tag.is_some_and(|tag| tag.suffix == "str");
-                (anchor, Node::new(at.line(), Kind::Scalar { text, literal })?)
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let quoted = matches!(style, ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. });
+                let literal = quoted || tag.is_some_and(|tag| tag.suffix() == "str");
+                // The parser spells a missing value as `~`, which to rcl is text.
+                let text = if matches!(style, ScalarStyle::Plain { implicit: true, .. }) {
+                    String::new()
+                } else {
+                    value.into()
+                };
+                (anchor_id, Node::new(at.line(), Kind::Scalar { text, literal })?)
             }
-            Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) if open.len() < MAX_DEPTH => {
-                open.push((anchor, at.line(), std::mem::take(&mut children)));
+            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. }
+                if open.len() < MAX_DEPTH =>
+            {
+                open.push((anchor_id, at.line(), std::mem::take(&mut children)));
                 continue;
             }
-            Event::SequenceStart(..) | Event::MappingStart(..) => {
+            Event::SequenceStart { .. } | Event::MappingStart { .. } => {
                 return Err((at.line(), format!("it is nested more than {MAX_DEPTH} deep")));
             }
-            Event::SequenceEnd | Event::MappingEnd => {
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let (anchor, line, siblings) = open.pop().expect("the parser pairs each end with a start");
-                let kind = if event == Event::SequenceEnd { Kind::Sequence } else { Kind::Mapping };
+                let kind = if matches!(event, Event::SequenceEnd { .. }) { Kind::Sequence } else { Kind::Mapping };
                 (anchor, Node::new(line, kind(std::mem::replace(&mut children, siblings)))?)
             }
-            Event::Alias(anchor) => {
-                (0, anchors.get(&anchor).cloned().ok_or((at.line(), "an alias is inside its own anchor".into()))?)
-            }
-            Event::StreamEnd => {
-                // The limit holds for all documents together.
-                Node::new(at.line(), Kind::Sequence(children.clone()))?;
-                return Ok(children);
+            Event::Alias { anchor_id, .. } => {
+                (0, anchors.get(&anchor_id).cloned().ok_or((at.line(), "an alias is inside its own anchor".into()))?)
             }
             _ => continue,
         };
@@ -97,6 +100,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rc<Node>>, Mistake> {
         }
         children.push(node);
     }
+    // The limit holds for all documents together.
+    Node::new(1, Kind::Sequence(children.clone())).map(|_| children)
 }
 
 /// A mapping's keys and values, with those that `<<` merges in first, so that its own come later and win.
