@@ -6,4 +6,9 @@
 #[macro_use]
 mod harness;
 
-mod isolation;
+mod actions;
+mod arguments;
+mod graph;
+mod nodes;
+mod services;
+mod topics;

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 pub use network::{isolated, shell};
 pub use process::Process;
+use spindle::ros::{Context, Node};
 
 /// How long a test waits for anything that should happen. Generous, because peers start slowly on a busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -24,6 +25,22 @@ macro_rules! against {
             }
         )+}
     };
+}
+
+/// The command that runs one of our examples.
+pub fn example(name: &str) -> Command {
+    Command::new(env::current_exe().unwrap().with_file_name(format!("../examples/{name}")))
+}
+
+/// A node of ours in a context of its own, with default settings.
+pub fn node(name: &str) -> Node {
+    Context::builder().build().unwrap().node(name).unwrap()
+}
+
+/// Spins `node` on another thread for the rest of the test.
+pub fn spin_in_background(node: &Node) {
+    let node = node.clone();
+    std::thread::spawn(move || node.spin().unwrap());
 }
 
 /// An installed peer: `jazzy`, `kilted` or `cyclone`.
@@ -43,6 +60,13 @@ impl Peer {
         command.arg("-uB").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop/peers").join(script));
         command.env("ROS_LOG_DIR", "/dev/shm/log").env("OPENBLAS_NUM_THREADS", "1");
         command
+    }
+
+    /// Starts `peers/<script>` and waits for it to say that it is ready.
+    pub fn serve(self, script: &str, arguments: &[&str]) -> Process {
+        let mut server = self.start(script, arguments);
+        server.expect("ready");
+        server
     }
 
     /// Starts `peers/<script>`.

@@ -17,7 +17,9 @@ def server() -> None:
         return SetBool.Response(success=request.data, message="on" if request.data else "off")
 
     def echo(request: GetParameters.Request, _: GetParameters.Response) -> GetParameters.Response:
-        return GetParameters.Response(values=[ParameterValue(string_value=name.upper()) for name in request.names])
+        return GetParameters.Response(
+            values=[ParameterValue(type=4, string_value=name.upper()) for name in request.names]
+        )
 
     node = ros_peer.start("server")
     node.create_service(SetBool, "set_bool", set_bool)
@@ -47,6 +49,7 @@ def burst() -> None:
     client = node.create_client(GetParameters, "echo", qos_profile=QoSProfile(depth=50))
     assert client.wait_for_service(ros_peer.PATIENCE)
     calls = [client.call_async(GetParameters.Request(names=[f"n{index}"])) for index in range(50)]
+    print("sent")
     print(sum(ros_peer.finish(node, call).values[0].string_value == f"N{index}" for index, call in enumerate(calls)))
 
 
