@@ -77,7 +77,7 @@ fn yaml_is_read_by_the_type_of_each_field() {
 
     let bomb: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
     for (yaml, reason) in [
-        ("flag: true\nreals: [1", "line 3"),
+        ("flag: true\nreals: [1", "line 2: unclosed bracket"),
         ("{flag:true}", "needs a space after its colon"),
         ("flag: true\nflag: false", "flag: it is given twice"),
         ("reals: [1, x]", "reals[1]: \"x\" is not a number"),
