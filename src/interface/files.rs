@@ -92,7 +92,8 @@ fn name_of(path: &Path) -> &str {
 
 fn identify(path: PathBuf) -> Result<Option<File>> {
     let Some((stem, extension)) = name_of(&path).rsplit_once('.') else { return Ok(None) };
-    let kind = Kind::from_word(extension);
+    let extension = extension.to_ascii_lowercase();
+    let kind = Kind::from_word(&extension);
     if kind.is_none() && extension != "idl" {
         return Ok(None);
     }

@@ -9,6 +9,7 @@ mod harness;
 mod actions;
 mod arguments;
 mod graph;
+mod messages;
 mod nodes;
 mod services;
 mod topics;

@@ -100,7 +100,7 @@ fn a_package_is_named_by_its_manifest_or_its_folder() {
     let root = folder(&[
         ("src/checkout-1.0/package.xml", "<!-- <name>old</name> --><package><name> robot </name></package>"),
         ("src/checkout-1.0/msg/Wheel.msg", "float64 speed"),
-        ("src/arm/msg/Joint.msg", "robot/Wheel wheel"),
+        ("src/arm/msg/Joint.MSG", "robot/Wheel wheel"),
         ("build/COLCON_IGNORE", ""),
         ("build/arm/msg/Joint.msg", "stale copy"),
     ]);

@@ -1,0 +1,3 @@
+fn main() -> spindle::Result<()> {
+    spindle::interface::Generator::new("interfaces").build()
+}
