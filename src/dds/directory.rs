@@ -11,6 +11,7 @@ use super::matching::{self, Incompatibility, Verdict};
 use super::reader_core::ReaderCore;
 use super::routes::Routes;
 use super::status::Board;
+use super::type_hash;
 use super::writer_core::WriterCore;
 use crate::qos::{Liveliness, Reliability};
 use crate::rtps::discovery::{Discovery, Event};
@@ -66,6 +67,8 @@ pub(super) struct Directory {
     announcements: BTreeMap<Guid, SequenceNumber>,
     /// Best-effort readers and our writers of which they may not have heard yet. They never say so themselves.
     unaware: BTreeMap<GuidPrefix, Vec<(Guid, Arc<WriterCore>)>>,
+    /// By writer and reader: what acknowledges the samples of a remote writer whose type hash was refused.
+    stand_ins: BTreeMap<(Guid, Guid), Arc<ReaderCore>>,
     pub observers: Vec<Observer>,
     /// Woken by each event.
     pub wakers: Wakers,
@@ -79,8 +82,8 @@ impl Directory {
         discovery: Discovery,
         alarm: AlarmClock,
     ) -> Self {
-        let (topics, announcements, unaware, observers, wakers) = Default::default();
-        Self { shared, routes, discovery, topics, announcements, unaware, observers, wakers, alarm }
+        let (topics, announcements, unaware, stand_ins, observers, wakers) = Default::default();
+        Self { shared, routes, discovery, topics, announcements, unaware, stand_ins, observers, wakers, alarm }
     }
 
     /// Every known endpoint, by topic.
@@ -254,11 +257,27 @@ impl Directory {
                 writer.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&reader.info))));
                 reader.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&writer.info))));
                 self.part(writer, reader);
+                if matches!(reason, Incompatibility::TypeHash { .. })
+                    && writer.core.is_none()
+                    && reader.info.qos.reliability == Reliability::Reliable
+                {
+                    let core = type_hash::stand_in(&reader.info, self.shared.clone());
+                    self.join(writer, &Endpoint { info: core.info().clone(), core: Some(core.clone()) }, now);
+                    self.stand_ins.insert((writer_guid, reader_guid), core);
+                }
             }
         }
     }
 
+    fn dismiss_stand_in(&mut self, writer: Guid, reader: Guid) {
+        if let Some(core) = self.stand_ins.remove(&(writer, reader)) {
+            self.routes.lock().unfollow(writer, &core);
+            core.close();
+        }
+    }
+
     fn join(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>, now: Instant) {
+        self.dismiss_stand_in(writer.info.guid, reader.info.guid);
         let peer_of = |endpoint: &EndpointInfo| self.discovery.peers().get(&endpoint.guid.prefix);
         match (&writer.core, &reader.core) {
             (Some(writer_core), Some(reader_core)) => {
@@ -287,6 +306,7 @@ impl Directory {
     }
 
     fn part(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>) {
+        self.dismiss_stand_in(writer.info.guid, reader.info.guid);
         if let Some(writer_core) = &writer.core {
             writer_core.unmatch(reader.info.guid);
             self.retain_unaware(reader.info.guid.prefix, |_, guid, known| {

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Count, EndpointInfo, Event};
+use super::{Count, EndpointInfo, Event, type_hash};
+use crate::cdr::TypeHash;
 use crate::qos::Mismatch;
 
 pub(super) enum Verdict {
@@ -24,6 +25,13 @@ pub enum Incompatibility {
         /// The reader's type, described.
         reader: String,
     },
+    /// Their types have one name but different definitions.
+    TypeHash {
+        /// The hash that the writer announces.
+        writer: TypeHash,
+        /// The hash that the reader announces.
+        reader: TypeHash,
+    },
     /// The writer does not offer what the reader requests.
     Qos(Vec<Mismatch>),
 }
@@ -38,7 +46,10 @@ pub(super) fn judge(writer: &EndpointInfo, reader: &EndpointInfo) -> Verdict {
         return Verdict::Incompatible(Incompatibility::Type { writer, reader });
     }
     match writer.qos.mismatches(&reader.qos) {
-        mismatches if mismatches.is_empty() => Verdict::Match,
+        mismatches if mismatches.is_empty() => type_hash::conflict(writer, reader)
+            .map_or(Verdict::Match, |(writer, reader)| {
+                Verdict::Incompatible(Incompatibility::TypeHash { writer, reader })
+            }),
         mismatches => Verdict::Incompatible(Incompatibility::Qos(mismatches)),
     }
 }
@@ -58,6 +69,11 @@ impl fmt::Display for Incompatibility {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Type { writer, reader } => write!(f, "the writer has type {writer}, the reader {reader}"),
+            Self::TypeHash { writer, reader } => write!(
+                f,
+                "they define the type differently: the writer's hash is {writer}, the reader's {reader}; \
+                 use one definition, or set `check_type_hash(false)` in the QoS"
+            ),
             Self::Qos(mismatches) => {
                 f.write_str(&mismatches.iter().map(Mismatch::to_string).collect::<Vec<_>>().join("; "))
             }

@@ -40,6 +40,7 @@ mod routes;
 mod selection;
 pub(crate) mod statistics;
 mod status;
+mod type_hash;
 mod writer;
 pub(crate) mod writer_core;
 

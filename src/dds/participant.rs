@@ -171,7 +171,7 @@ impl Participant {
     fn describe(
         &self,
         topic: &str,
-        qos: Qos,
+        mut qos: Qos,
         of_type: &dyn TopicType,
         entity: fn(u32, bool) -> EntityId,
         group: Option<Guid>,
@@ -185,6 +185,7 @@ impl Participant {
             }
         }
         let guid = self.new_guid(|key| entity(key, of_type.is_keyed()))?;
+        super::type_hash::announce(&mut qos, of_type);
         let mut info = EndpointInfo::new(guid, topic.into(), of_type.dds_name().into(), qos);
         info.group = group;
         Ok(Arc::new(info))

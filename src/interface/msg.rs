@@ -206,9 +206,9 @@ fn parse_value(text: &str, ty: &Type) -> Result<Literal, String> {
             let list = literal::split_list(list.ok_or("an array's default goes between [ and ]")?)?;
             Literal::List(list.into_iter().map(|text| parse_scalar(text, element)).collect::<Result<_, _>>()?)
         }
-        // rosidl expands the escapes of a lone string, but not those in a list.
+        // rosidl expands the escapes of a lone string twice, on its way into IDL and out of it, but not those in a list.
         _ => match parse_scalar(text, ty)? {
-            Literal::Text(text) => Literal::Text(literal::unescape(&text)),
+            Literal::Text(text) => Literal::Text(literal::unescape(&literal::unescape(&text))),
             other => other,
         },
     };
@@ -225,7 +225,9 @@ fn parse_scalar(text: &str, ty: &Type) -> Result<Literal, String> {
 
 fn unquote(text: &str) -> Result<String, String> {
     for quote in ["\"", "'"] {
-        if let Some(inner) = text.strip_prefix(quote).and_then(|text| text.strip_suffix(quote)) {
+        if let Some(inner) =
+            text.strip_prefix(quote).and_then(|rest| rest.strip_suffix(quote).or(rest.is_empty().then_some("")))
+        {
             if inner.match_indices(quote).any(|(position, _)| !inner[..position].ends_with('\\')) {
                 return Err(format!("a {quote} inside the string needs a backslash before it"));
             }

@@ -75,7 +75,9 @@ pub struct Qos {
     pub autopurge_disposed: Duration,
     /// A writer uses the first; a reader accepts all. With `None` the type decides, and a reader accepts both.
     pub representations: Option<Vec<Representation>>,
-    /// Bytes that describe the endpoint to its peers.
+    /// Whether to refuse a peer that announces another ROS 2 type hash. It is enough for one side to turn this off.
+    pub check_type_hash: bool,
+    /// Bytes that describe the endpoint to its peers. If they are `key=value;` pairs, a ROS type's hash is added.
     pub user_data: Vec<u8>,
     /// Bytes that describe the topic to its peers.
     pub topic_data: Vec<u8>,

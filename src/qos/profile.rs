@@ -37,6 +37,7 @@ impl Qos {
             autopurge_no_writers: Duration::MAX,
             autopurge_disposed: Duration::MAX,
             representations: None,
+            check_type_hash: true,
             user_data: Vec::new(),
             topic_data: Vec::new(),
             group_data: Vec::new(),

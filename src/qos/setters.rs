@@ -34,6 +34,7 @@ impl Qos {
         autodispose: bool,
         autopurge_no_writers: Duration,
         autopurge_disposed: Duration,
+        check_type_hash: bool,
         user_data: impl Into<Vec<u8>>,
         topic_data: impl Into<Vec<u8>>,
         group_data: impl Into<Vec<u8>>,

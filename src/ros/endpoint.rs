@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::task::{self, Poll};
 use std::time::Duration;
 
+use super::Context;
 use super::names::{Channel, NodeName};
 use super::raw::{RawReader, RawWriter};
 use super::remap::{self, NameKind, Rule};
-use super::{Context, user_data};
 use crate::cdr::{Codec, TopicType, TypeDescription, TypeHash};
 use crate::dds::writer_core::WantsVariant;
 use crate::dds::{Guid, Participant, Reader, Writer};
@@ -64,7 +64,7 @@ impl Identity {
         qos: Qos,
         codec: Arc<dyn Codec<T>>,
     ) -> Result<Listed<Writer<T>>> {
-        let qos = self.announcing(codec.clone(), qos);
+        self.remember_type(codec.clone());
         let writer = self.participant().writer_with_codec(&Channel::Topic.dds_topic(&name), qos, codec)?;
         Ok(self.list(name, writer.guid(), writer))
     }
@@ -75,7 +75,7 @@ impl Identity {
         qos: Qos,
         codec: Arc<dyn Codec<T>>,
     ) -> Result<Listed<Reader<T>>> {
-        let qos = self.announcing(codec.clone(), qos);
+        self.remember_type(codec.clone());
         let reader = self.participant().data_only_reader(&Channel::Topic.dds_topic(&name), qos, codec)?;
         Ok(self.list(name, reader.guid(), reader))
     }
@@ -88,7 +88,7 @@ impl Identity {
         of_type: Arc<dyn TopicType>,
         wants_variant: WantsVariant,
     ) -> Result<Listed<RawWriter>> {
-        let qos = self.announcing(of_type.clone(), qos);
+        self.remember_type(of_type.clone());
         let writer = RawWriter::raw(self.participant(), &channel.dds_topic(&name), qos, of_type, wants_variant)?;
         Ok(self.list(name, writer.guid(), writer))
     }
@@ -100,15 +100,13 @@ impl Identity {
         qos: Qos,
         of_type: Arc<dyn TopicType>,
     ) -> Result<Listed<RawReader>> {
-        let qos = self.announcing(of_type.clone(), qos);
+        self.remember_type(of_type.clone());
         let reader = RawReader::raw(self.participant(), &channel.dds_topic(&name), qos, of_type)?;
         Ok(self.list(name, reader.guid(), reader))
     }
 
-    fn announcing(&self, of_type: Arc<dyn TopicType>, qos: Qos) -> Qos {
-        let qos = user_data::with_type_hash(qos, &*of_type);
+    fn remember_type(&self, of_type: Arc<dyn TopicType>) {
         self.types.lock().extend(of_type.type_hash().map(|hash| (hash.0, of_type)));
-        qos
     }
 
     fn list<E>(self: &Arc<Self>, name: String, guid: Guid, endpoint: E) -> Listed<E> {

@@ -7,11 +7,3 @@ pub(super) fn pair(key: &str, value: impl std::fmt::Display) -> Vec<u8> {
 pub(super) fn find<'a>(user_data: &'a [u8], key: &str) -> Option<&'a [u8]> {
     user_data.split(|&byte| byte == b';').find_map(|pair| pair.strip_prefix(key.as_bytes())?.strip_prefix(b"="))
 }
-
-pub(super) const TYPE_HASH: &str = "typehash";
-
-/// `qos`, announcing the type's hash if it has one.
-pub(super) fn with_type_hash(mut qos: crate::qos::Qos, of_type: &dyn crate::cdr::TopicType) -> crate::qos::Qos {
-    qos.user_data.extend(of_type.type_hash().into_iter().flat_map(|hash| pair(TYPE_HASH, hash)));
-    qos
-}

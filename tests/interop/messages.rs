@@ -224,3 +224,25 @@ fn extensible_types_agree_in_both_encodings_and_byte_orders(peer: Peer) {
     }
     cyclone.finish();
 }
+
+against!(a_writer_with_another_type_hash_is_refused_but_not_stalled: jazzy, kilted);
+fn a_writer_with_another_type_hash_is_refused_but_not_stalled(peer: Peer) {
+    spindle::message! {
+        /// As Humble defines it.
+        #[cdr(ros = "sensor_msgs/msg/Range")]
+        struct OldRange { header: spindle::msgs::std_msgs::Header, radiation_type: u8, limits: [f32; 3], range: f32 }
+    }
+    let node = Context::from_env().unwrap().node("listener").unwrap();
+    let strict = node.subscription::<OldRange>("range").unwrap();
+    let lenient = node.subscription::<OldRange>("range".qos(Qos::latched().check_type_hash(false))).unwrap();
+    let mut sonar = peer.start("ros_mismatch.py", &[]);
+    assert_eq!(sonar.expect("acknowledged"), "acknowledged True");
+
+    assert_eq!(lenient.take().unwrap().range, 49.0);
+    assert_eq!((strict.take(), strict.publisher_count()), (None, 0));
+    let reason = strict.reader().incompatible_writers()[0].1.to_string();
+    for hash in [OldRange::type_hash(), spindle::msgs::sensor_msgs::Range::type_hash()] {
+        assert!(reason.contains(&hash.unwrap().to_string()), "{reason}");
+    }
+    sonar.finish();
+}

@@ -14,7 +14,7 @@ use crate::qos::Qos;
 use crate::ros::events::Broadcast;
 use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
 use crate::ros::reminder::Reminder;
-use crate::ros::{Events, NodeName, user_data};
+use crate::ros::{Events, NodeName};
 
 const TOPIC: &str = "ros_discovery_info";
 /// Each sample is the whole state, so the changes of this long go out as one.
@@ -35,13 +35,13 @@ pub(in crate::ros) struct Directory {
 
 /// Type hashes came with the shorter identifiers. The longer ones harm no reader, so they are the safe guess.
 fn is_humble(reader: &EndpointInfo) -> bool {
-    user_data::find(&reader.qos.user_data, user_data::TYPE_HASH).is_none()
+    reader.type_hash().is_none()
 }
 
 impl Directory {
     pub(in crate::ros) fn new(participant: &Participant) -> Result<Arc<Self>> {
         let of_type = message::topic_type();
-        let qos = user_data::with_type_hash(Qos::latched(), &*of_type);
+        let qos = Qos::latched();
         let directory = Arc::new(Self {
             participant: participant.clone(),
             writer: RawWriter::raw(participant, TOPIC, qos.clone(), of_type.clone(), is_humble)?,

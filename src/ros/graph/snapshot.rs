@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::message::NodeEntry;
 use crate::cdr::TypeHash;
 use crate::dds::EndpointInfo;
+use crate::ros::NodeName;
 use crate::ros::names::{Channel, ros_type_name};
-use crate::ros::{NodeName, user_data};
 
 /// The nodes and endpoints that a context knew of at one moment. Names from peers are as they sent them.
 ///
@@ -65,7 +65,7 @@ pub struct GraphEndpoint {
 impl GraphEndpoint {
     /// The hash that [`dds`](Self::dds) announces for its message type. Humble announces none.
     pub fn type_hash(&self) -> Option<TypeHash> {
-        str::from_utf8(user_data::find(&self.dds.qos.user_data, user_data::TYPE_HASH)?).ok()?.parse().ok()
+        self.dds.type_hash()
     }
 
     fn new(dds: Arc<EndpointInfo>, node: Option<NodeName>) -> Option<Self> {

@@ -10,6 +10,7 @@ mod generated;
 mod idl;
 mod keys;
 mod malformed;
+mod mismatch;
 mod msg;
 mod plain;
 mod properties;

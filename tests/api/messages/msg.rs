@@ -44,6 +44,7 @@ fn values_are_read_as_rosidl_reads_them() {
         ("string x unquoted words", r#""unquoted words""#),
         (r"string x 'it\'s'", r#""it's""#),
         (r#"string x "a\tb=c""#, r#""a\tb=c""#),
+        (r#"string x "a\\nb""#, r#""a\nb""#),
         (r#"string x "cut # here""#, r#""\"cut""#),
         (r#"string[] x ["a,b", 'c', d]"#, r#"["a,b","c","d"]"#),
         ("uint8[<=2] x []", "[]"),
