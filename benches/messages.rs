@@ -91,7 +91,7 @@ fn against_a_copy<T: Message>(name: &str, value: &T, bulk: &[u8]) {
     compare(name, value, &|out| out.extend_from_slice(bulk), &|payload| drop(black_box(payload.to_vec())));
 }
 
-/// The `cdr` crate writes into the same reused buffer, and is spared its pass to find the size.
+/// For `encode` the `cdr` crate writes into the same reused buffer. For `to_payload` it runs its usual `serialize`.
 fn against_cdr<T: Message, Derived: Serialize + DeserializeOwned>(name: &str, value: &T) {
     let derived: Derived = cdr::deserialize(&value.to_payload().unwrap()).unwrap();
     compare(
@@ -100,6 +100,10 @@ fn against_cdr<T: Message, Derived: Serialize + DeserializeOwned>(name: &str, va
         &|out| cdr::serialize_into::<_, _, _, cdr::CdrLe>(out, black_box(&derived), cdr::Infinite).unwrap(),
         &|payload| drop(black_box(cdr::deserialize::<Derived>(payload).unwrap())),
     );
+    let [ours, other] = race([&mut || drop(black_box(black_box(value).to_payload())), &mut || {
+        drop(black_box(cdr::serialize::<_, _, cdr::CdrLe>(black_box(&derived), cdr::Infinite)))
+    }]);
+    println!("{name:<18} {:<11} {ours:>10.0} {other:>10.0} {:>6.2}", "to_payload", ours / other);
 }
 
 fn main() {
