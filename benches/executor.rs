@@ -198,6 +198,8 @@ mod linux {
         let executor = Executor::new();
         executor.add(node)?;
         node.subscribe("silent", |_: UInt64| ())?;
+        // Lets the announcement of that subscription go out.
+        executor.spin_for(Duration::from_millis(200))?;
         let before = sleeps();
         executor.spin_for(Duration::from_secs(2))?;
         println!("an idle executor woke {} times in 2 s", sleeps() - before - 1);

@@ -10,6 +10,7 @@ mod cycles;
 mod deadlines;
 mod future;
 mod guard;
+mod lead_time;
 mod parker;
 pub(crate) mod runtime;
 pub(crate) mod scope;

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use super::parker::DRIVER;
-use super::{Driver, Parker, scope};
+use super::{Driver, Parker, lead_time, scope};
 use crate::time::{Instant, Timestamp};
 
 /// A machine's clocks and threads, real or simulated.
@@ -48,11 +48,14 @@ impl Runtime for SystemRuntime {
     }
 
     fn park(&self, parker: &Arc<Parker>, deadline: Instant) {
-        match DRIVER.get() {
-            Some(driver) => driver.park(parker, deadline),
-            None => parker.sleep(deadline.remaining(system_now())),
-        }
-        parker.take_notification();
+        let sleep = |until: Instant| {
+            match DRIVER.get() {
+                Some(driver) => driver.park(parker, until),
+                None => parker.sleep(until.remaining(system_now())),
+            }
+            parker.take_notification()
+        };
+        lead_time::sleep_until(deadline, || self.rough_now(), sleep);
     }
 
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {

@@ -1,10 +1,11 @@
+use std::cell::Cell;
 use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::Deadlines;
 use super::runtime::{system, system_now};
+use super::{Deadlines, lead_time};
 use crate::time::Instant;
 
 #[test]
@@ -16,6 +17,29 @@ fn the_rough_time_follows_the_real_clock() {
     });
     // A preemption at the wrong instant spoils an interval.
     assert!(close.count() > 90_000);
+}
+
+#[test]
+fn sleeps_learn_to_end_on_time_and_are_seldom_early() {
+    let (time, mut jitter) = (Cell::new(Instant::ZERO), fastrand::Rng::with_seed(1));
+    let mut lateness = |latency: u64| {
+        let deadline = time.get() + Duration::from_millis(1);
+        lead_time::sleep_until(
+            deadline,
+            || time.get(),
+            |until| {
+                time.set(until + Duration::from_nanos(latency + jitter.u64(..4000)));
+                false
+            },
+        );
+        (time.get() >= deadline).then(|| time.get() - deadline)
+    };
+    // The machine becomes quicker, and then slower again.
+    for latency in [30_000, 5_000, 20_000] {
+        let settled: Vec<_> = (0..1100).map(|_| lateness(latency)).skip(100).flatten().collect();
+        assert!(settled.len() > 900, "{} of 1000 were early", 1000 - settled.len());
+        assert!(settled.iter().sum::<Duration>() / 1000 < Duration::from_micros(8));
+    }
 }
 
 proptest! {
