@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use spindle::Result;
+use spindle::dds::DiscoveryRange;
 use spindle::msgs::std_msgs::UInt64;
 use spindle::prelude::*;
 use spindle::waitset::{GuardCondition, WaitSet};
@@ -102,6 +103,23 @@ fn idle_subscriptions() -> Result<()> {
     Ok(())
 }
 
+/// Spawning, ranking, removing and running cost the same for each of few tasks and many.
+fn tasks() -> Result<()> {
+    let nanos_each = |count: usize| {
+        let (executor, start) = (Executor::new(), Instant::now());
+        let group = executor.reentrant_group();
+        let handles: Vec<_> = (0..count).map(|_| group.spawn(async {})).collect();
+        group.set_priority(1);
+        handles.iter().step_by(2).for_each(|handle| handle.remove());
+        executor.spin_until(handles[count - 1].finished(), Duration::MAX)?;
+        drop(handles);
+        Ok(start.elapsed().as_nanos() as f64 / count as f64)
+    };
+    let [few, many] = compare(5, [&mut || nanos_each(1000), &mut || nanos_each(100_000)])?;
+    println!("a task's whole life: {few:.0} ns among 1,000, {many:.0} ns among 100,000");
+    Ok(())
+}
+
 fn parallel_speedup(node: &Node) -> Result<()> {
     const JOBS: u64 = 200;
     let seconds_on = |threads| {
@@ -131,7 +149,7 @@ mod linux {
     use std::num::NonZeroU64;
     use std::thread;
 
-    use rustix::thread::{clock_nanosleep_absolute, set_current_timer_slack};
+    use rustix::thread::{Pid, clock_nanosleep_absolute, gettid, set_current_timer_slack};
     use rustix::time::{ClockId, Timespec, clock_gettime};
     use spindle::waitset::Timer;
 
@@ -187,32 +205,40 @@ mod linux {
         Ok(())
     }
 
-    /// How often this thread has gone to sleep.
-    fn sleeps() -> u64 {
-        let status = std::fs::read_to_string("/proc/thread-self/status").expect("procfs is mounted");
+    /// How often a thread has gone to sleep.
+    fn sleeps(thread: Pid) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/self/task/{thread}/status")).expect("procfs is mounted");
         let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
         count.and_then(|count| count.trim().parse().ok()).expect("the status has the count")
     }
 
-    pub fn idle_wakeups(node: &Node) -> Result<()> {
-        let executor = Executor::new();
-        executor.add(node)?;
+    /// A waiting thread also reads the sockets, so with discovery on it wakes for each announcement that it hears.
+    pub fn idle_wakeups(range: DiscoveryRange) -> Result<()> {
+        let node = Context::builder().config(Config::default().domain(73).range(range)).build()?.node("idle")?;
         node.subscribe("silent", |_: UInt64| ())?;
-        // Lets the announcement of that subscription go out.
-        executor.spin_for(Duration::from_millis(200))?;
-        let before = sleeps();
-        executor.spin_for(Duration::from_secs(2))?;
-        println!("an idle executor woke {} times in 2 s", sleeps() - before - 1);
-        Ok(())
+        let (context, spinner) = (node.context().clone(), gettid());
+        let observer = thread::spawn(move || {
+            thread::sleep(Duration::from_secs(1));
+            let before = sleeps(spinner);
+            thread::sleep(Duration::from_secs(3));
+            println!("wake-ups of an idle executor in 3 s, discovery range {range:?}: {}", sleeps(spinner) - before);
+            context.shutdown();
+        });
+        node.spin().inspect(|()| observer.join().expect("the observer ends"))
     }
 }
 
 fn main() -> Result<()> {
     dispatch()?;
+    tasks()?;
     idle_subscriptions()?;
     let node = Context::from_env()?.node("executor_bench")?;
     parallel_speedup(&node)?;
     #[cfg(target_os = "linux")]
-    linux::timer_lateness(&node).and_then(|()| linux::idle_wakeups(&node))?;
+    {
+        linux::timer_lateness(&node)?;
+        drop(node);
+        [DiscoveryRange::Off, DiscoveryRange::Localhost].into_iter().try_for_each(linux::idle_wakeups)?;
+    }
     Ok(())
 }

@@ -58,7 +58,12 @@ impl GroupSet {
         if let Some(scheduler) = inner.home() {
             group.join(&scheduler).expect("a new group is in no executor");
         }
-        inner.groups.retain(|group| !group.is_closed());
+        // Sweeping only when the list would grow, and then leaving room, keeps this constant on average.
+        if inner.groups.len() == inner.groups.capacity() {
+            inner.groups.retain(|group| !group.is_closed());
+            let open = inner.groups.len();
+            inner.groups.reserve(open);
+        }
         inner.groups.push(group.clone());
         group
     }

@@ -72,11 +72,9 @@ impl Tickets {
         self.rest.reserve(tickets.saturating_sub(self.rest.len()));
     }
 
-    /// Gives the number removed.
-    fn retain(&mut self, wanted: impl Fn(&Ticket) -> bool) -> usize {
-        let before = self.rest.len();
+    fn retain(&mut self, wanted: impl Fn(&Ticket) -> bool) {
         self.rest.retain(|Reverse(ticket)| wanted(ticket));
-        before - self.rest.len() + usize::from(self.first.take_if(|ticket| !wanted(ticket)).is_some())
+        self.first.take_if(|ticket| !wanted(ticket));
     }
 
     fn take_all_of(&mut self, other: &mut Self) {
@@ -94,6 +92,12 @@ pub(super) struct Queue {
     /// While set, new tickets go to `later`, where they cannot be picked.
     postponing: bool,
     later: Tickets,
+    /// For each slot, the arrival number of its last ticket, or zero if that was withdrawn.
+    /// Any other ticket is void, and is dropped when it comes up.
+    valid: Vec<u64>,
+    /// How many tickets have been made void since the last sweep.
+    voided: usize,
+    /// How many tickets are valid.
     waiting: usize,
     arrivals: u64,
     round: u64,
@@ -111,15 +115,16 @@ impl Queue {
         self.lanes.insert(Lane { exclusive, busy: false, held: Tickets::default() })
     }
 
-    /// Removes a lane that has no tickets.
+    /// Removes a lane that has no valid tickets.
     pub(super) fn remove_lane(&mut self, lane: usize) {
         self.lanes.remove(lane);
     }
 
-    /// Makes room for a ticket of each of `callbacks`, of which `in_lane` belong to `lane`, so that no push allocates.
-    pub(super) fn reserve(&mut self, callbacks: usize, lane: usize, in_lane: usize) {
-        self.heap.reserve_total(callbacks);
-        self.later.reserve_total(callbacks);
+    /// Makes room for `slot`, of whose `lane` there are now `in_lane`, so that no push allocates.
+    pub(super) fn reserve(&mut self, slot: usize, lane: usize, in_lane: usize) {
+        self.valid.resize(self.valid.len().max(slot + 1), 0);
+        self.heap.reserve_total(self.valid.len() + self.voided);
+        self.later.reserve_total(self.valid.len());
         let lane = &mut self.lanes[lane];
         if lane.exclusive {
             lane.held.reserve_total(in_lane);
@@ -142,6 +147,7 @@ impl Queue {
         let round = if self.policy == Policy::Fair { earliest_round.max(self.round) } else { 0 };
         self.horizon = self.horizon.max(round);
         self.arrivals += 1;
+        self.valid[slot] = self.arrivals;
         self.waiting += 1;
         let ticket = Ticket { round, rank, arrival: self.arrivals, slot, lane };
         if self.postponing {
@@ -157,12 +163,16 @@ impl Queue {
     #[inline]
     pub(super) fn has_runnable(&mut self) -> bool {
         while let Some(&first) = self.heap.peek() {
-            let lane = &mut self.lanes[first.lane];
-            if !lane.busy {
+            let is_valid = self.valid[first.slot] == first.arrival;
+            if is_valid && !self.lanes[first.lane].busy {
                 return true;
             }
-            lane.held.push(first);
             self.heap.pop();
+            if is_valid {
+                self.lanes[first.lane].held.push(first);
+            } else {
+                self.promote(first.lane);
+            }
         }
         false
     }
@@ -185,11 +195,8 @@ impl Queue {
     /// Ends the call that [`pop`](Self::pop) began.
     #[inline]
     pub(super) fn release(&mut self, lane: usize) {
-        let lane = &mut self.lanes[lane];
-        lane.busy = false;
-        if let Some(best) = lane.held.pop() {
-            self.heap.push(best);
-        }
+        self.lanes[lane].busy = false;
+        self.promote(lane);
         // With nobody waiting, nobody is owed a turn, and all start level.
         if self.waiting == 0 {
             self.horizon += 1;
@@ -198,14 +205,26 @@ impl Queue {
         }
     }
 
-    /// Withdraws the tickets of `lane` whose slots `unwanted` picks.
-    pub(super) fn withdraw(&mut self, lane: usize, unwanted: impl Fn(usize) -> bool) {
-        let wanted = |ticket: &Ticket| ticket.lane != lane || !unwanted(ticket.slot);
-        let held = &mut self.lanes[lane].held;
-        self.waiting -= self.heap.retain(wanted) + self.later.retain(wanted) + held.retain(wanted);
-        // The ticket that stood for the held ones may be among those gone.
-        if let Some(best) = held.pop() {
+    /// Has the best held ticket of a free lane stand for the others in the heap.
+    #[inline]
+    fn promote(&mut self, lane: usize) {
+        if let Some(best) = self.lanes.get_mut(lane).filter(|lane| !lane.busy).and_then(|lane| lane.held.pop()) {
             self.heap.push(best);
+        }
+    }
+
+    /// Makes the ticket of a waiting slot void.
+    pub(super) fn withdraw(&mut self, slot: usize) {
+        self.valid[slot] = 0;
+        self.waiting -= 1;
+        self.voided += 1;
+        // An executor that is not spinning would collect them for ever. The threshold pays for the sweep.
+        if self.voided > self.waiting + self.lanes.capacity() {
+            self.voided = 0;
+            self.lanes.iter_mut().for_each(|(_, lane)| self.heap.take_all_of(&mut lane.held));
+            let is_valid = |ticket: &Ticket| self.valid[ticket.slot] == ticket.arrival;
+            self.heap.retain(is_valid);
+            self.later.retain(is_valid);
         }
     }
 

@@ -46,15 +46,9 @@ impl Home {
         callback.slot = slot;
     }
 
-    fn dismiss<'a>(&self, callbacks: impl IntoIterator<Item = &'a Registered>) {
-        let unwatch = |callback: &Registered| {
-            callback.job.flag.unwatch(&*self.scheduler, Some(callback.slot));
-            callback.slot
-        };
-        let slots: Vec<usize> = callbacks.into_iter().map(unwatch).collect();
-        let mut state = self.scheduler.lock();
-        state.callbacks.remove(self.lane, &slots);
-        Scheduler::hand_over(state);
+    fn dismiss(&self, callback: &Registered) {
+        callback.job.flag.unwatch(&*self.scheduler, Some(callback.slot));
+        self.scheduler.lock().callbacks.remove(callback.slot);
     }
 
     fn rerank(&self, callback: &Registered, group_priority: i32) {
@@ -66,7 +60,7 @@ impl Home {
 impl Inner {
     fn leave(&mut self) {
         if let Some(home) = self.home.take() {
-            home.dismiss(self.callbacks.iter().map(|(_, callback)| callback));
+            self.callbacks.iter().for_each(|(_, callback)| home.dismiss(callback));
             home.scheduler.lock().callbacks.remove_group(home.lane);
         }
     }
@@ -113,7 +107,7 @@ impl Registry {
         record.mark_removed();
         let callback = inner.callbacks.remove(record.key());
         if let Some(home) = &inner.home {
-            home.dismiss([&callback]);
+            home.dismiss(&callback);
         }
         // The user's destructors may come back to this group.
         drop(inner);

@@ -13,7 +13,6 @@ use super::{Builder, ExclusiveGroup, Group, GroupSet, Handle, Outcome, Reentrant
 use super::{Source, Spawner, Statistics, TimerHandle};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{AcqRel, Release};
-use crate::time::Instant;
 use crate::waitset::{Parker, Waitable, runtime, scope};
 use crate::{Error, Result};
 
@@ -235,13 +234,7 @@ impl Executor {
     }
 
     fn plan(&self, timeout: Duration) -> Plan<'static> {
-        // These two need no clock, and are what a loop around `spin_once` passes.
-        let deadline = match timeout {
-            Duration::ZERO => Instant::ZERO,
-            Duration::MAX => Instant::NEVER,
-            _ => self.0.scheduler.runtime.now() + timeout,
-        };
-        Plan { deadline, ..Plan::FOREVER }
+        Plan { deadline: runtime::deadline_after(&*self.0.scheduler.runtime, timeout), ..Plan::FOREVER }
     }
 
     fn on_this_thread<T>(&self, body: impl FnOnce(&Scheduler) -> T) -> Result<T> {

@@ -86,7 +86,7 @@ impl Callbacks {
 
     pub(super) fn add(&mut self, job: Arc<Job>, lane: usize, rank: Rank) -> usize {
         self.groups[lane].entries += 1;
-        self.queue.reserve(self.entries.len() + 1, lane, self.groups[lane].entries);
+        self.queue.reserve(self.entries.vacant_key(), lane, self.groups[lane].entries);
         self.entries.insert(Entry {
             record: job.record().clone(),
             job: Some(job),
@@ -99,25 +99,22 @@ impl Callbacks {
         })
     }
 
-    /// Removes callbacks of one group. The caller holds their jobs too, so no user code is dropped here.
-    pub(super) fn remove(&mut self, lane: usize, slots: &[usize]) {
-        for &slot in slots {
-            self.entries[slot].job = None;
-            self.deadlines.remove(slot);
+    /// The caller holds the job too, so no user code is dropped here.
+    pub(super) fn remove(&mut self, slot: usize) {
+        let entry = &mut self.entries[slot];
+        entry.job = None;
+        if entry.phase == Phase::Queued {
+            self.queue.withdraw(slot);
         }
-        if slots.iter().any(|&slot| self.entries[slot].phase == Phase::Queued) {
-            self.queue.withdraw(lane, |slot| self.entries[slot].job.is_none());
-        }
-        for &slot in slots {
-            self.free_if_done(slot);
-        }
+        self.deadlines.remove(slot);
+        self.free_if_done(slot);
     }
 
     pub(super) fn set_rank(&mut self, slot: usize, rank: Rank) {
         let entry = &mut self.entries[slot];
         entry.rank = rank;
         if entry.phase == Phase::Queued {
-            self.queue.withdraw(entry.lane, |queued| queued == slot);
+            self.queue.withdraw(slot);
             self.queue.push(slot, entry.lane, rank, entry.earliest_round);
         }
     }

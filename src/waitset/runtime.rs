@@ -104,13 +104,22 @@ pub(crate) fn is_thread_parker(parker: &Arc<Parker>) -> bool {
     PARKER.try_with(|own| Arc::ptr_eq(own, parker)).unwrap_or(false)
 }
 
+/// The end of a wait that begins now. The two timeouts that tight loops pass need no clock.
+pub(crate) fn deadline_after(runtime: &dyn Runtime, timeout: Duration) -> Instant {
+    match timeout {
+        Duration::ZERO => Instant::ZERO,
+        Duration::MAX => Instant::NEVER,
+        _ => runtime.now() + timeout,
+    }
+}
+
 /// Blocks this thread until `poll` is ready, or gives `None` after `timeout`.
 pub(crate) fn block_on<T>(
     runtime: &dyn Runtime,
     timeout: Duration,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
 ) -> Option<T> {
-    let deadline = runtime.now() + timeout;
+    let mut deadline = None;
     let parker = thread_parker();
     let waker = Waker::from(parker.clone());
     let mut expired = false;
@@ -122,8 +131,10 @@ pub(crate) fn block_on<T>(
         if expired {
             return None;
         }
+        // A wait that is over at once never reads the clock.
+        let deadline = *deadline.get_or_insert_with(|| deadline_after(runtime, timeout));
         runtime.park(&parker, deadline.min(wake_at));
-        expired = runtime.now() >= deadline;
+        expired = deadline != Instant::NEVER && runtime.now() >= deadline;
     }
 }
 

@@ -63,7 +63,7 @@ fn a_stale_handle_cannot_remove_a_later_callback() {
 
 #[test]
 fn removing_the_first_in_line_of_a_busy_group_leaves_the_rest_their_turns() {
-    let (executor, trace) = (Executor::new(), Trace::default());
+    let (executor, trace) = (Executor::with_threads(2).unwrap(), Trace::default());
     let inboxes = [(); 3].map(|()| Inbox::new());
     let doomed = executor.on(inboxes[0].clone(), trace.noting('x'));
     executor.on(inboxes[1].clone(), trace.noting('a'));

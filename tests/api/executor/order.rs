@@ -153,7 +153,8 @@ proptest! {
         sources in prop::collection::vec((-1..2, 0..3usize), 6),
         steps in prop::collection::vec(0..11usize, 0..200),
     ) {
-        let (executor, trace) = (Executor::new(), Trace::default());
+        // It is stepped on this thread alone, but with two it has to keep track of which groups are busy.
+        let (executor, trace) = (Executor::with_threads(2).unwrap(), Trace::default());
         let groups = [(); 3].map(|()| executor.exclusive_group(()));
         let inboxes: Vec<Arc<Inbox>> = sources.iter().zip('0'..).map(|(&(priority, group), letter)| {
             let (inbox, trace) = (Inbox::new(), trace.clone());
@@ -179,5 +180,34 @@ proptest! {
                 overtaken_by[waiting].push(called);
             }
         }
+    }
+
+    /// The changes are made while the group is busy, so the callbacks that they affect have been put aside.
+    #[test]
+    fn waiting_callbacks_can_be_ranked_anew_and_removed(
+        changes in prop::collection::vec((0..10usize, prop::option::weighted(0.9, -3..3)), 0..40),
+    ) {
+        let (executor, trace) = (Executor::with_threads(2).unwrap(), Trace::default());
+        let inboxes = [(); 10].map(|()| Inbox::new());
+        let handles: Vec<_> = inboxes.iter().zip('0'..).map(|(inbox, digit)| executor.on(inbox.clone(), trace.noting(digit))).collect();
+        let mut expected: Vec<(usize, i32)> = (0..10).map(|index| (index, 0)).collect();
+        for &(index, priority) in &changes {
+            if let Some(position) = expected.iter().position(|&(other, _)| other == index) {
+                expected.remove(position);
+                expected.extend(priority.map(|priority| (index, priority)));
+            }
+        }
+        expected.sort_by_key(|&(_, priority)| -priority);
+        executor.after(millis(0), move || {
+            inboxes.iter().for_each(|inbox| inbox.post(0));
+            for (index, priority) in changes {
+                match priority {
+                    Some(priority) => _ = handles[index].set_priority(priority),
+                    None => handles[index].remove(),
+                }
+            }
+        });
+        executor.spin_until_idle(PATIENCE).unwrap();
+        prop_assert_eq!(trace.text(), expected.iter().map(|(index, _)| index.to_string()).collect::<String>());
     }
 }
