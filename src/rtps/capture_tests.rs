@@ -22,7 +22,7 @@ impl Outbox for Nowhere {
 }
 
 #[derive(Default)]
-struct Capture {
+pub(crate) struct Capture {
     not_rtps: usize,
     participants: BTreeMap<Guid, ParticipantInfo>,
     endpoints: BTreeMap<Guid, EndpointInfo>,
@@ -30,7 +30,7 @@ struct Capture {
 }
 
 impl Capture {
-    fn named(name: &str) -> Self {
+    pub(crate) fn named(name: &str) -> Self {
         Self::read(&folder().join(name).with_extension("pcap"))
     }
 
@@ -100,11 +100,11 @@ impl Capture {
         self.changes.entry(writer).or_default().insert(change.sequence, change);
     }
 
-    fn endpoint(&self, topic: &str, is_reader: bool) -> &EndpointInfo {
+    pub(crate) fn endpoint(&self, topic: &str, is_reader: bool) -> &EndpointInfo {
         self.endpoints.values().find(|info| info.topic == topic && info.is_reader() == is_reader).unwrap()
     }
 
-    fn samples(&self, topic: &str) -> Vec<&Change> {
+    pub(crate) fn samples(&self, topic: &str) -> Vec<&Change> {
         self.changes[&self.endpoint(topic, false).guid].values().collect()
     }
 }

@@ -3,7 +3,7 @@
 //! Each machine is handed submessages and the time, sends through an [`Outbox`], and says when it next has work.
 
 #[cfg(test)]
-mod capture_tests;
+pub(crate) mod capture_tests;
 mod change;
 pub(crate) mod discovery;
 mod guid;

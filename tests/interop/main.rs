@@ -8,6 +8,7 @@ mod harness;
 
 mod actions;
 mod arguments;
+mod examples;
 mod graph;
 mod messages;
 mod nodes;

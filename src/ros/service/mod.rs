@@ -1,6 +1,8 @@
 //! Services. Each client and server has one writer and one reader, and frames each sample as its peer expects.
 
 mod call;
+#[cfg(test)]
+mod capture_tests;
 mod client;
 mod framing;
 mod raw_client;
