@@ -63,7 +63,9 @@ pub(crate) trait NodeLogger {
     fn record(&self, level: LogLevel, message: &str, origin: &Metadata<'_>) -> Option<&str>;
 }
 
-pub(crate) static CURRENT_NODE: OnceLock<fn() -> Option<Arc<dyn NodeLogger>>> = OnceLock::new();
+type FindNode = fn() -> Option<Arc<dyn NodeLogger>>;
+
+pub(crate) static CURRENT_NODE: OnceLock<FindNode> = OnceLock::new();
 /// The threshold for events of no node.
 pub(crate) static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 /// Whether events of no node are printed.

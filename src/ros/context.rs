@@ -37,8 +37,6 @@ pub(super) struct Shared {
     pub directory: Arc<Directory>,
     pub servers: LocalServers,
     nodes: Mutex<Vec<Weak<NodeOwner>>>,
-    /// `None` once they have run.
-    last_words: Mutex<Option<Vec<Box<dyn FnOnce() + Send>>>>,
     ending: AtomicBool,
     handles_signals: bool,
     ids_issued: AtomicU32,
@@ -76,17 +74,6 @@ impl Context {
         &self.0.participant
     }
 
-    /// Has `callback` run when [`shutdown`](Self::shutdown) or a signal ends the context, while publishing still works:
-    /// the place to stop the motors. If that has already begun, it runs now.
-    pub fn on_shutdown(&self, callback: impl FnOnce() + Send + 'static) {
-        let mut last_words = self.0.last_words.lock();
-        if let Some(callbacks) = &mut *last_words {
-            return callbacks.push(Box::new(callback));
-        }
-        drop(last_words);
-        callback();
-    }
-
     /// Frees every callback, sends what is unsent, says goodbye to peers, and ends every spin, wait and call.
     pub fn shutdown(&self) {
         drop(self.wind_up());
@@ -102,8 +89,6 @@ impl Context {
         }
         // The goodbye comes last, because it ends `spin` and so lets the program exit. A panic must not prevent it.
         let goodbye = Goodbye(&self.0.participant);
-        let last_words = self.0.last_words.lock().take();
-        last_words.into_iter().flatten().for_each(|callback| callback());
         let nodes = std::mem::take(&mut *self.0.nodes.lock());
         nodes.iter().filter_map(Weak::upgrade).for_each(|node| node.close());
         Some(goodbye)
@@ -201,7 +186,6 @@ impl ContextBuilder {
             arguments,
             servers: LocalServers::default(),
             nodes: Mutex::default(),
-            last_words: Mutex::new(Some(Vec::new())),
             ending: AtomicBool::new(false),
             handles_signals: self.handle_signals,
             ids_issued: AtomicU32::new(0),

@@ -42,8 +42,10 @@ struct Shared {
     rosout: Option<(Publisher<Log>, Clock)>,
 }
 
+type Entry = (Weak<GroupSet>, Weak<Shared>);
+
 /// Every node's groups and logger, to find the node whose callback emitted a plain `tracing` event.
-static NODES: LazyLock<Mutex<Vec<(Weak<GroupSet>, Weak<Shared>)>>> = LazyLock::new(Mutex::default);
+static NODES: LazyLock<Mutex<Vec<Entry>>> = LazyLock::new(Mutex::default);
 
 /// Applies the command line to the events of no node, which all contexts share.
 pub(super) fn start(arguments: &Arguments) {

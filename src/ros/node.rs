@@ -11,6 +11,7 @@ use super::parameter::Parameters;
 use super::remap::{self, NameKind};
 use super::{Clock, Context, Events, Graph, Logger, NodeName, ParameterValue, type_description};
 use crate::executor::{self, Executor, GroupSet, Member};
+use crate::sync::Mutex;
 use crate::time::Timestamp;
 use crate::waitset::Waitable;
 use crate::{Error, Result};
@@ -50,14 +51,26 @@ pub(super) struct NodeOwner {
     pub parameters: Arc<Parameters>,
     clock: Clock,
     logger: Logger,
+    /// `None` once they have run.
+    last_words: Mutex<Option<Vec<LastWord>>>,
     _descriptions: Option<type_description::Service>,
 }
+
+type LastWord = Box<dyn FnOnce() + Send>;
 
 impl NodeOwner {
     /// Drops all of the user's closures, even those that hold this node.
     pub(super) fn close(&self) {
         self.groups.close();
+        let last_words = self.last_words.lock().take();
+        last_words.into_iter().flatten().for_each(|callback| callback());
         self.parameters.close();
+    }
+}
+
+impl Drop for NodeOwner {
+    fn drop(&mut self) {
+        self.close();
     }
 }
 
@@ -118,6 +131,17 @@ impl Node {
             }
             graph
         })
+    }
+
+    /// Has `callback` run when the node ends, by a signal, a shutdown or being dropped: the place to stop the motors.
+    /// No other callback starts after it, and publishing still works. If the node has ended, it runs now.
+    pub fn on_shutdown(&self, callback: impl FnOnce() + Send + 'static) {
+        let mut last_words = self.0.last_words.lock();
+        if let Some(callbacks) = &mut *last_words {
+            return callbacks.push(Box::new(callback));
+        }
+        drop(last_words);
+        callback();
     }
 
     /// Runs the node's callbacks on this thread until the context shuts down or one of them fails.
@@ -224,6 +248,7 @@ impl NodeBuilder {
             logger: Logger::new(&identity, &groups, [global, &own], standard_endpoints)?,
             parameters: Parameters::new(&identity, &clock, overrides, standard_endpoints)?,
             _descriptions: standard_endpoints.then(|| type_description::Service::new(&identity)).transpose()?,
+            last_words: Mutex::new(Some(Vec::new())),
             groups,
             identity,
             clock,

@@ -64,7 +64,7 @@ fn install() -> io::Result<()> {
 fn shut_down_all() {
     let contexts = WATCH.contexts.lock().clone().unwrap_or_default();
     let shut_down = move || {
-        // Ending one context may end `main`, so all have their last words before any says goodbye.
+        // Ending one context may end `main`, so all nodes have their last words before any says goodbye.
         let contexts: Vec<_> = contexts.iter().filter_map(Weak::upgrade).map(Context).collect();
         let goodbyes: Vec<_> = contexts.iter().map(Context::wind_up).collect();
         drop(goodbyes);

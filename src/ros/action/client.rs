@@ -46,6 +46,9 @@ pub(super) const FEEDBACK_DEPTH: usize = 100;
 /// ```
 pub struct ActionClient<A: ActionTypes>(Arc<Shared<A>>);
 
+/// The status and the feedback queue of each goal that is being followed.
+type Goals<F> = BTreeMap<GoalId, (GoalStatus, Events<F>)>;
+
 struct Shared<A: ActionTypes> {
     name: String,
     wire: Wire<A>,
@@ -54,7 +57,7 @@ struct Shared<A: ActionTypes> {
     cancel_goal: Arc<RawClient>,
     feedback: Listed<RawReader>,
     status: Listed<RawReader>,
-    goals: HookLock<BTreeMap<GoalId, (GoalStatus, Events<A::Feedback>)>>,
+    goals: HookLock<Goals<A::Feedback>>,
     available: Signal,
 }
 
@@ -192,7 +195,7 @@ impl<A: ActionTypes> Shared<A> {
     }
 }
 
-fn advance<T>(goals: &mut BTreeMap<GoalId, (GoalStatus, T)>, id: GoalId, reported: GoalStatus) {
+fn advance<F>(goals: &mut Goals<F>, id: GoalId, reported: GoalStatus) {
     if let Some((status, _)) = goals.get_mut(&id).filter(|(status, _)| !status.is_final()) {
         *status = reported.max(*status);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -69,7 +69,11 @@ impl Overrides {
         let source = format!("parameter file {path:?}");
         let mut text = String::new();
         let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_string(&mut text));
-        if read.map_err(|error| Error::system(format!("read {source}"), error))? > MAX_FILE_BYTES {
+        let unreadable = |error: io::Error| match error.kind() {
+            io::ErrorKind::InvalidData => Error::invalid(&source, "it is not UTF-8; save it in that encoding"),
+            _ => Error::system(format!("read {source}"), error),
+        };
+        if read.map_err(unreadable)? > MAX_FILE_BYTES {
             return Err(Error::invalid(source, format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
         }
         self.read_text(&text, &source.into())

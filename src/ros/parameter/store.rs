@@ -35,9 +35,11 @@ pub(in crate::ros) struct Parameters {
     state: HookLock<State>,
 }
 
+type Declared = (Arc<Slot>, Option<Check>, Option<Effect>);
+
 #[derive(Default)]
 struct State {
-    declared: BTreeMap<String, (Arc<Slot>, Option<Check>, Option<Effect>)>,
+    declared: BTreeMap<String, Declared>,
     joint_checks: Vec<JointCheck>,
     changes_made: u64,
     /// The checks are gone, so nothing may change any more.

@@ -15,6 +15,9 @@ pub(super) const SERVICE_ID: &str = "serviceid";
 const FRAMING: &str = "framing";
 const INLINE: &str = "inline";
 
+/// Why a sample is refused.
+pub(super) const UNKNOWN: &str = "it is framed neither as rmw_fastrtps nor as rmw_cyclonedds does it";
+
 const ENCAPSULATION: usize = 4;
 
 /// The QoS of a client's or server's two endpoints. `id` need only be unique.

@@ -9,6 +9,7 @@ use super::framing::{self, Header};
 use crate::cdr::TopicType;
 use crate::dds::EndpointInfo;
 use crate::dds::hooks::{Hook, HookLock};
+use crate::dds::statistics::Counter;
 use crate::payload::Payload;
 use crate::ros::endpoint::{Identity, Listed};
 use crate::ros::names::Channel;
@@ -31,6 +32,7 @@ pub(in crate::ros) struct RawClient {
     /// Raised while there is a server that would hear a request and could answer it.
     pub available: Signal,
     on_review: OnceLock<Hook>,
+    refused: Counter,
 }
 
 #[derive(Default)]
@@ -92,6 +94,7 @@ impl RawClient {
             state: HookLock::default(),
             available: Signal::new(),
             on_review: OnceLock::new(),
+            refused: Counter::default(),
         });
         client.replies.core().on_data(hook(&client, |client| client.take_replies(&mut client.state.lock())));
         client.replies.core().on_match(hook(&client, |client| client.review_servers()));
@@ -172,6 +175,12 @@ impl RawClient {
                 Some(true) => Header::unframe(&payload)
                     .filter(|(header, _)| header.client == Header::client_id(self.requests.guid()))
                     .map(|(header, payload)| (header.number, payload)),
+                _ if info.related.is_none() => {
+                    let (service, server) = (self.name(), info.writer);
+                    self.refused
+                        .report(format_args!("refused a reply of {service} from {server}: {}", framing::UNKNOWN));
+                    continue;
+                }
                 _ => info
                     .related
                     .filter(|request| [self.replies.guid(), self.requests.guid()].contains(&request.guid))

@@ -299,9 +299,7 @@ fn open(
             let (header, payload) = Header::unframe(&payload).ok_or("it is shorter than rmw_cyclonedds's header")?;
             Ok((payload, ReturnAddress { writer, request, header: Some(header) }))
         }
-        None if writer.vendor != VendorId::FAST_DDS => {
-            Err("it is framed neither as rmw_fastrtps nor as rmw_cyclonedds does it")
-        }
+        None if writer.vendor != VendorId::FAST_DDS => Err(framing::UNKNOWN),
         related => {
             let guid = related.map_or(info.writer, |related| related.guid);
             Ok((payload, ReturnAddress { writer, request: SampleIdentity { guid, ..request }, header: None }))

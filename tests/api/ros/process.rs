@@ -73,9 +73,9 @@ fn either_signal_ends_spin_and_tells_peers_that_the_node_has_left() {
 #[test]
 fn a_signal_terminates_a_program_that_declined_it_has_no_context_left_or_has_had_one_already() {
     let command = command(|role| {
-        let context = Context::builder().handle_signals(role != "declined").build()?;
-        let _kept =
-            (role != "dropped").then_some(context).inspect(|context| context.on_shutdown(|| println!("ending")));
+        let node = Context::builder().handle_signals(role != "declined").build()?.node("idle")?;
+        node.on_shutdown(|| println!("ending"));
+        let _kept = (role != "dropped").then_some(node);
         println!("ready");
         loop {
             thread::park();

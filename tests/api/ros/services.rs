@@ -148,6 +148,38 @@ fn a_wait_that_could_never_end_fails_at_once() {
 }
 
 #[test]
+fn on_two_threads_a_callback_can_block_on_another_group_but_not_on_its_own() {
+    let config = Config::default().range(spindle::dds::DiscoveryRange::Off);
+    let (node, seen) = (Context::builder().config(config).build().unwrap().node("both").unwrap(), Seen::new());
+    node.serve::<Add>("own", add).unwrap();
+    node.reentrant_group().serve::<Add>("other", add).unwrap();
+    let (clients, record) = (["own", "other"].map(|name| node.client::<Add>(name).unwrap()), seen.recorder());
+    let caller = node.after(Duration::ZERO, move || {
+        clients.iter().for_each(|client| record(client.call(request(1), LONG).wait().map(|reply| reply.sum)));
+    });
+    let executor = Executor::with_threads(2).unwrap();
+    executor.add(&node).unwrap();
+    executor.spin_until(caller.finished(), LONG).unwrap();
+    assert!(matches!(seen.take()[..], [Err(Error::Invalid { .. }), Ok(1001)]));
+}
+
+#[test]
+fn calls_complete_under_tokio_with_no_executor_spinning() {
+    let config = Config::default().range(spindle::dds::DiscoveryRange::Off);
+    let node = Context::builder().config(config).build().unwrap().node("both").unwrap();
+    let (server, client) = (node.server::<Add>("add").unwrap(), node.client::<Add>("add").unwrap());
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let serving = tokio::spawn(async move {
+            let (request, responder) = server.next_item().await.unwrap();
+            responder.send(add(request)).map(|()| server)
+        });
+        assert_eq!(client.call(request(1), LONG).await.unwrap().sum, 1001);
+        let _idle_server = serving.await.unwrap().unwrap();
+        assert!(matches!(client.call(request(2), SECOND / 1000).await, Err(Error::Timeout { .. })));
+    });
+}
+
+#[test]
 fn a_handler_can_await_another_service_of_its_own_group_or_answer_later() {
     let world = World::new();
     let (node, seen) = (world.node("server"), Seen::new());

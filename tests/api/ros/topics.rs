@@ -80,7 +80,7 @@ fn shutdown_lets_a_last_message_out_and_frees_callbacks_that_hold_their_node() {
     let (held, checked) = ((base.clone(), token.clone()), (base.clone(), token.clone()));
     base.timer(LONG, move || drop(held.clone()));
     base.validate_parameters(move |_| Err(checked.0.name().to_string() + &Arc::strong_count(&checked.1).to_string()));
-    base.context().on_shutdown(move || speed.publish(Int32 { data: 0 }).unwrap());
+    base.on_shutdown(move || speed.publish(Int32 { data: 0 }).unwrap());
     let context = base.context().clone();
     base.after(SECOND, move || context.shutdown());
 
@@ -92,11 +92,19 @@ fn shutdown_lets_a_last_message_out_and_frees_callbacks_that_hold_their_node() {
 }
 
 #[test]
-fn a_failing_callback_is_named_with_its_node() {
+fn a_failing_callback_is_named_and_its_node_still_has_a_last_word() {
     let world = World::new();
     let node = world.idle_node("base");
     node.subscribe("x", |_: Int32| Err("no wheels")).unwrap();
-    let x = node.publisher::<Int32>("x").unwrap();
+    let (x, motors) = (node.publisher::<Int32>("x").unwrap(), world.idle_node("motors"));
     x.publish(Int32::default()).unwrap();
     assert_fails(node.spin(), "subscription /x of node /base failed: no wheels");
+
+    // This is how `main` ends after such a failure.
+    let heard = motors.subscription::<Int32>("x").unwrap();
+    x.wait_for_subscriptions(2, LONG).unwrap();
+    node.on_shutdown(move || x.publish(Int32 { data: -1 }).unwrap());
+    drop(node);
+    assert_eq!(heard.take(), Some(Int32 { data: -1 }));
+    motors.wait_for_graph(SECOND, |graph| !graph.has_node("/base")).unwrap();
 }
