@@ -88,7 +88,9 @@ impl Overrides {
 
     /// Reads the levels above `ros__parameters`, whose keys join to a node pattern.
     fn read_nodes(&mut self, pattern: &str, node: &Node, source: &Arc<str>) -> Result<(), Mistake> {
-        let misplaced = |line| (line, format!("values belong under a node's name and then `{PARAMETERS_KEY}:`"));
+        let misplaced = |line| {
+            (line, format!("values belong under a node's name and then `{PARAMETERS_KEY}:`, not under {pattern:?}"))
+        };
         let Kind::Mapping(mapping) = &node.kind else { return Err(misplaced(node.line)) };
         for (key, line, value) in yaml::entries(mapping)? {
             match &value.kind {
