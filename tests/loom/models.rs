@@ -17,6 +17,10 @@ macro_rules! thread_local {
     };
 }
 
+/// Stands in for the errors that `error` wraps and no model meets.
+mod cdr {
+    pub use std::{fmt::Error as EncodeError, io::Error as DecodeError};
+}
 #[path = "../../src/error.rs"]
 mod error;
 #[path = "../../src/executor/mod.rs"]
