@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Weak;
+use std::time::Duration;
 
 use super::environment::Port;
 use crate::time::Instant;
@@ -66,6 +67,13 @@ impl AlarmClock {
     #[inline]
     pub(crate) fn ring_by(&mut self, deadline: Instant, port: &dyn Port) {
         if deadline < self.ticket.at {
+            self.ring_at(deadline, port);
+        }
+    }
+
+    /// Has the alarm ring no later than `deadline`, and at most `slack` before it.
+    pub(crate) fn ring_near(&mut self, deadline: Instant, slack: Duration, port: &dyn Port) {
+        if deadline < self.ticket.at || deadline > self.ticket.at + slack {
             self.ring_at(deadline, port);
         }
     }

@@ -29,6 +29,9 @@ pub(crate) trait Port: Send + Sync {
     /// Hands `inbox` what arrives, until [`Self::close`].
     fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<()>;
 
+    /// Takes in what has arrived, on this thread and without waiting, if that spares another thread the work.
+    fn catch_up(&self) {}
+
     fn close(&self);
 }
 
@@ -43,6 +46,8 @@ pub(crate) struct Bookmark {
 pub(crate) enum Progress {
     Done {
         had_samples: bool,
+        /// Some went to a keep-last reader, which would rather have newer ones than these late.
+        perishable: bool,
     },
     /// The next sample would overwrite one that the receiving thread is about to take.
     Paused(Bookmark),

@@ -8,6 +8,7 @@ use super::participant_core::ParticipantCore;
 use super::routes::Followers;
 use super::writer_core::WriterCore;
 use crate::history_cache::Now;
+use crate::qos::History;
 use crate::rtps::wire::{Interpreter, Malformed, Submessage};
 use crate::rtps::{EntityId, Guid};
 use crate::time::Instant;
@@ -27,7 +28,7 @@ impl Inbox for ParticipantCore {
                 .counters
                 .out_of_range
                 .report(format_args!("dropped a datagram from {}, outside the discovery range", received.from));
-            return Progress::Done { had_samples: false };
+            return Progress::Done { had_samples: false, perishable: false };
         }
         let mut reception = Reception {
             participant: self,
@@ -39,6 +40,7 @@ impl Inbox for ParticipantCore {
             asked_discovery: false,
             crowded: false,
             had_samples: false,
+            perishable: false,
         };
         let Bookmark { mut datagram_start, mut message } = from;
         let progress = loop {
@@ -50,7 +52,7 @@ impl Inbox for ParticipantCore {
             }
             datagram_start += received.segment;
             if datagram_start >= received.len {
-                break Progress::Done { had_samples: reception.had_samples };
+                break Progress::Done { had_samples: reception.had_samples, perishable: reception.perishable };
             }
         };
         reception.answer();
@@ -72,6 +74,7 @@ struct Reception<'a> {
     /// Whether a keep-last reader is full of unread samples.
     crowded: bool,
     had_samples: bool,
+    perishable: bool,
 }
 
 impl Reception<'_> {
@@ -86,13 +89,15 @@ impl Reception<'_> {
             last_heard.set(self.now.steady);
         }
         loop {
-            let before = message;
-            let Some(submessage) = message.next(datagram)? else { return Ok(None) };
-            if self.crowded && matches!(submessage, Submessage::Data(_)) && (self.may_pause)() {
-                return Ok(Some(before));
+            if self.crowded && matches!({ message }.next(datagram), Ok(Some(Submessage::Data(_)))) && (self.may_pause)()
+            {
+                return Ok(Some(message));
             }
-            if message.is_for(own_prefix) {
-                self.submessage(&message, &submessage);
+            match &message.next(datagram) {
+                Ok(Some(submessage)) if message.is_for(own_prefix) => self.submessage(&message, submessage),
+                Ok(Some(_)) => {}
+                Ok(None) => return Ok(None),
+                Err(fault) => return Err(*fault),
             }
         }
     }
@@ -150,6 +155,7 @@ impl Reception<'_> {
             match reader.receive(writer, submessage, message.timestamp, self.now) {
                 Ok(stored) => {
                     self.had_samples |= stored.any;
+                    self.perishable |= stored.any && reader.info().qos.history != History::KeepAll;
                     self.crowded |= stored.crowded;
                 }
                 Err(fault) => self.report(fault),

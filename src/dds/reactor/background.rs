@@ -74,19 +74,22 @@ impl Background {
 
     pub(super) fn set_alarm(&self, old: Ticket, at: Instant, alarm: Weak<dyn Alarm>) -> Ticket {
         let mut agenda = self.agenda.lock();
-        self.wake_by(&mut agenda, at);
-        agenda.timetable.replace(old, at, alarm)
+        let ticket = agenda.timetable.replace(old, at, alarm);
+        self.set_bell(&mut agenda);
+        ticket
     }
 
     /// A waiter is leaving with part of a datagram unread, of which no poll would tell.
     pub(super) fn check_soon(&self, now: Instant) {
         let mut agenda = self.agenda.lock();
         agenda.check_at = agenda.check_at.min(now + TAKEOVER_DELAY);
-        self.wake_by(&mut agenda, now + TAKEOVER_DELAY);
+        self.set_bell(&mut agenda);
     }
 
-    fn wake_by(&self, agenda: &mut Agenda, at: Instant) {
-        if let Some((mode, until)) = agenda.asleep.as_mut().filter(|(_, until)| at < *until) {
+    /// Has the sleeping thread wake for the first thing on its agenda, and not before.
+    fn set_bell(&self, agenda: &mut Agenda) {
+        let at = agenda.timetable.next_due().min(agenda.check_at);
+        if let Some((mode, until)) = agenda.asleep.as_mut().filter(|(_, until)| at != *until) {
             *until = at;
             self.bells[*mode as usize].ring_in(at - system_now());
         }

@@ -65,6 +65,7 @@ pub(super) struct Intake {
     buffer: Box<[u8]>,
     /// What is still in the buffer, and whose it is.
     paused: Option<(usize, Received, Bookmark)>,
+    /// When a keep-last reader was first served since the sockets were last empty.
     busy_since: Instant,
 }
 
@@ -101,11 +102,16 @@ impl Intake {
             self.busy_since = Instant::NEVER;
             return Step::Idle;
         };
-        self.busy_since = self.busy_since.min(now);
         let lagging = now > self.busy_since + MAX_LAG;
         match self.sources[&id].inbox.receive(&self.buffer, received, bookmark, now, &|| !lagging && has_work()) {
-            Progress::Done { had_samples } => Step::Received { had_samples, lagging },
+            Progress::Done { had_samples, perishable } => {
+                if perishable {
+                    self.busy_since = self.busy_since.min(now);
+                }
+                Step::Received { had_samples, lagging }
+            }
             Progress::Paused(bookmark) => {
+                self.busy_since = self.busy_since.min(now);
                 self.paused = Some((id, received, bookmark));
                 Step::Paused
             }

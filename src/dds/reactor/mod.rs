@@ -126,6 +126,10 @@ impl Port for UdpPort {
         watched.inspect_err(|_| self.close()).map_err(|error| Error::system("watch the sockets", error))
     }
 
+    fn catch_up(&self) {
+        self.reactor.catch_up();
+    }
+
     fn close(&self) {
         let Some(transport) = &self.transport else { return };
         for bell in self.reactor.socket_bells() {

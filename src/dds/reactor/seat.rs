@@ -33,14 +33,8 @@ impl Seat {
 impl Driver for Reactor {
     fn park(&self, parker: &Parker, deadline: Instant) {
         batching::before_wait();
-        if let Some(mut seat) = self.seat.try_lock() {
-            self.seat_state.store(SeatState::Working as u8, Relaxed);
-            let (is_done, now) = self.drive(&mut seat, parker, deadline);
-            self.seat_left_at.set(now);
-            self.seat_state.store(SeatState::Vacant as u8, SeqCst);
-            if is_done {
-                return;
-            }
+        if self.in_seat(|seat| self.drive(seat, parker, deadline)) {
+            return;
         }
         self.followers.fetch_add(1, SeqCst);
         parker.sleep(deadline.remaining(system_now()));
@@ -53,6 +47,30 @@ impl Driver for Reactor {
 }
 
 impl Reactor {
+    /// Runs `work`, which gives its outcome and the time, if the seat is vacant.
+    #[inline]
+    fn in_seat(&self, work: impl FnOnce(&mut Seat) -> (bool, Instant)) -> bool {
+        let Some(mut seat) = self.seat.try_lock() else { return false };
+        self.seat_state.store(SeatState::Working as u8, Relaxed);
+        let (outcome, now) = work(&mut seat);
+        self.seat_left_at.set(now);
+        self.seat_state.store(SeatState::Vacant as u8, SeqCst);
+        outcome
+    }
+
+    /// A short turn for a thread that is writing a burst. A paused batch is left to the thread that paused it.
+    pub(super) fn catch_up(&self) {
+        if self.intake.lock().is_paused() {
+            return;
+        }
+        self.in_seat(|seat| {
+            self.look(seat);
+            let now = system_now();
+            (0..STEPS_BETWEEN_POLLS).any(|_| self.intake.lock().step(now, || false) == Step::Idle);
+            (true, now)
+        });
+    }
+
     /// Does I/O until the wait is over, or until another thread has more use for the seat. Says which, and when.
     fn drive(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) -> (bool, Instant) {
         let (mut has_looked, mut steps_when_due, mut for_others) = (false, 0, 0);

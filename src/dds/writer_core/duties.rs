@@ -184,7 +184,7 @@ impl WriterCore {
                 if marker == Marker::Progress && !state.rtps.history().has_room(&entry.instance) {
                     return false;
                 }
-                self.write_now(state, entry).expect("no limit applies to a marker");
+                self.write_now(state, &mut { entry }).expect("no limit applies to a marker");
             }
             state.stamper().filter(|_| marker == Marker::EndOfSet).into_iter().for_each(Stamper::close);
         }

@@ -32,6 +32,8 @@ pub(super) use linger::linger;
 /// What a volatile keep-all writer lets go unacknowledged. It fits a peer's socket buffer and stays in the CPU's cache.
 const WINDOW_CHANGES: usize = 8192;
 const WINDOW_BYTES: usize = 4 << 20;
+/// Batches that follow each other this closely share an alarm, since setting one costs a system call.
+const BATCH_ALARM_SLACK: Duration = Duration::from_micros(40);
 const ROOM: &str = "room in the history, which a reader that is slow or gone has filled,";
 
 /// Picks the readers that get a change's second payload.
@@ -129,13 +131,23 @@ impl WriterCore {
 
     /// Writes `entry`, stamped with the time unless it has one, waiting up to `patience` for room in the history.
     #[inline]
-    pub(crate) fn write(&self, entry: Entry, patience: Duration) -> Result<SequenceNumber> {
+    pub(crate) fn write(&self, mut entry: Entry, patience: Duration) -> Result<SequenceNumber> {
         if entry.change.payload.len() > MAX_SAMPLE_SIZE {
             return Err(self.too_large(entry.change.payload.len()));
         }
-        let mut entry = Some(entry);
-        let written = self.try_write(&mut self.state.lock(), &mut entry);
-        let outcome = written.unwrap_or_else(|| self.write_when_room(entry, patience));
+        let mut state = self.state.lock();
+        let was_batching = state.rtps.is_batching();
+        let written = self.try_write(&mut state, &mut entry);
+        let sent_batch = was_batching && !state.rtps.is_batching();
+        drop(state);
+        // Acknowledgements free what this thread wrote, which is cheapest on this thread.
+        if sent_batch && self.info.qos.history == History::KeepAll {
+            self.shared.port.catch_up();
+        }
+        let outcome = match written {
+            Some(outcome) => outcome,
+            None => self.write_when_room(&mut entry, patience),
+        };
         self.shared.lifeline.assert_manually(&*self.shared.port);
         hooks::run_deferred();
         outcome
@@ -149,43 +161,48 @@ impl WriterCore {
         ))
     }
 
-    /// Takes `entry` unless the history is full.
+    /// Empties `entry` into the history, unless that is full.
     #[inline]
-    fn try_write(&self, state: &mut State, entry: &mut Option<Entry>) -> Option<Result<SequenceNumber>> {
+    fn try_write(&self, state: &mut State, entry: &mut Entry) -> Option<Result<SequenceNumber>> {
         if state.closed {
             return Some(Err(Error::Shutdown));
         }
-        let entry = entry.take_if(|entry| state.rtps.history().has_room(&entry.instance))?;
-        Some(self.write_now(state, entry))
+        state.rtps.history().has_room(&entry.instance).then(|| self.write_now(state, entry))
     }
 
     #[inline]
-    fn write_now(&self, state: &mut State, mut entry: Entry) -> Result<SequenceNumber> {
-        let (now, mark) = (self.shared.now(), batching::mark());
+    fn write_now(&self, state: &mut State, entry: &mut Entry) -> Result<SequenceNumber> {
+        let runtime = &*self.shared.runtime;
+        let (now, mark) = (Now { steady: runtime.rough_now(), wall: runtime.wall_time() }, batching::mark());
         entry.change.source_time.get_or_insert(now.wall);
         if let Some(duties) = &mut state.duties {
-            duties.before_write(&mut entry, state.rtps.history().last() + 1, now)?;
+            duties.before_write(entry, state.rtps.history().last() + 1, now)?;
             self.arm(state);
         }
+        let was_batching = state.rtps.is_batching();
         let sequence = state.rtps.write(entry, now.steady, mark);
         self.serve_local_readers(state, now);
         if state.rtps.is_batching() {
             state.rtps.write_ended(now.steady, mark);
-            state.alarm.ring_by(state.rtps.batch_deadline(), &*self.shared.port);
+            if !was_batching {
+                // Putting the alarm off with each batch keeps it from ringing at all while a burst lasts.
+                state.alarm.ring_near(state.rtps.deadline(), BATCH_ALARM_SLACK, &*self.shared.port);
+                self.arm(state);
+            }
             if std::mem::replace(&mut state.batch_owner, mark) != mark {
                 batching::opened(&self.this);
             }
         } else {
             self.transmit(state, now.steady);
             if state.rtps.has_remote_readers() {
-                state.rtps.write_ended(self.shared.runtime.now(), mark);
+                state.rtps.write_ended(runtime.rough_now(), mark);
             }
         }
         Ok(sequence)
     }
 
     #[cold]
-    fn write_when_room(&self, mut entry: Option<Entry>, patience: Duration) -> Result<SequenceNumber> {
+    fn write_when_room(&self, entry: &mut Entry, patience: Duration) -> Result<SequenceNumber> {
         if self.info.qos.durability != Durability::Volatile
             && !self.info.is_keyed()
             && self.info.qos.lifespan == Duration::MAX
@@ -196,7 +213,7 @@ impl WriterCore {
             )));
         }
         self.request_acknowledgments();
-        self.wait(patience, ROOM, |state| self.try_write(state, &mut entry))?
+        self.wait(patience, ROOM, |state| self.try_write(state, entry))?
     }
 
     pub(super) fn wait_for_room(&self, instance: KeyHash) -> Result<()> {

@@ -77,7 +77,7 @@ impl Builtin {
 
     pub(super) fn write(&mut self, change: Change, now: Instant) -> SequenceNumber {
         let instance = change.key_hash.unwrap_or_default();
-        let sequence = self.writer.write(Entry { change, instance, tailoring: None }, now, WaitMark::default());
+        let sequence = self.writer.write(&mut Entry { change, instance, tailoring: None }, now, WaitMark::default());
         self.writer.request_acknowledgments(now);
         sequence
     }

@@ -6,7 +6,10 @@ use crate::time::Instant;
 
 /// Writes further apart than a few sends' time gain little from sharing one.
 const BURST_GAP: Duration = Duration::from_micros(10);
-const MAX_DELAY: Duration = Duration::from_micros(100);
+/// A write closes a batch this old.
+const MAX_AGE: Duration = Duration::from_micros(80);
+/// A timer closes a batch that no write or wait has. The margin lets a write get there first.
+const TIMER_MARGIN: Duration = Duration::from_micros(50);
 /// A full datagram on loopback and a full train elsewhere, less the headers and heartbeats.
 const MAX_BYTES: usize = 65_000;
 /// The INFO_TS and DATA headers of a change.
@@ -20,12 +23,12 @@ pub(crate) struct WaitMark(pub u64);
 pub(super) struct Batch {
     pub last_write: (Instant, WaitMark),
     bytes: usize,
-    deadline: Instant,
+    closes_at: Instant,
 }
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { last_write: Default::default(), bytes: 0, deadline: Instant::NEVER }
+        Self { last_write: Default::default(), bytes: 0, closes_at: Instant::NEVER }
     }
 }
 
@@ -35,22 +38,22 @@ impl Batch {
     pub(super) fn admit(&mut self, len: usize, now: Instant, mark: WaitMark) -> bool {
         let (last_time, last_mark) = self.last_write;
         if self.bytes == 0 {
-            self.deadline = now + MAX_DELAY;
+            self.closes_at = now + MAX_AGE;
         }
         self.bytes += len + OVERHEAD;
         mark == last_mark
             && now <= last_time + BURST_GAP
-            && now < self.deadline
+            && now < self.closes_at
             && self.bytes + len + OVERHEAD <= MAX_BYTES
     }
 
     #[inline]
     pub(super) fn close(&mut self) {
-        (self.bytes, self.deadline) = (0, Instant::NEVER);
+        (self.bytes, self.closes_at) = (0, Instant::NEVER);
     }
 
     #[inline]
     pub(super) fn deadline(&self) -> Instant {
-        self.deadline
+        self.closes_at + TIMER_MARGIN
     }
 }

@@ -120,7 +120,7 @@ impl History {
 
     /// Numbers `entry` and stores it, dropping its instance's oldest change if that is at its depth.
     #[inline]
-    pub(super) fn push(&mut self, mut entry: Entry) -> SequenceNumber {
+    pub(super) fn push(&mut self, entry: &mut Entry) -> SequenceNumber {
         if let Some(displaced) = self.displaced_by(&entry.instance) {
             self.remove(displaced);
         }
@@ -131,7 +131,7 @@ impl History {
         }
         self.len += 1;
         self.bytes += entry.change.payload.len();
-        self.slots.push_back(Slot { sequence: self.last, entry: Some(entry) });
+        self.slots.push_back(Slot { sequence: self.last, entry: Some(std::mem::take(entry)) });
         self.last
     }
 
@@ -200,11 +200,12 @@ impl History {
 
     #[inline]
     fn remove_at(&mut self, index: usize) {
-        let Some(Entry { change, instance, .. }) = self.slots[index].entry.take() else { return };
+        let Slot { sequence, entry: Some(Entry { ref change, instance, .. }) } = self.slots[index] else { return };
         self.len -= 1;
         self.bytes -= change.payload.len();
+        self.slots[index].entry = None;
         if self.tracks_instances() {
-            self.untrack(instance, change.sequence);
+            self.untrack(instance, sequence);
         }
         while self.slots.pop_front_if(|slot| slot.entry.is_none()).is_some() {}
         if self.slots.len() > 2 * self.len + 16 {

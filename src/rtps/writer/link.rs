@@ -246,8 +246,8 @@ impl Link {
         let now = turn.now;
         let timed_out = now >= self.heartbeat_at;
         let retention = turn.history.retention();
-        let filling = self.unasked.bytes >= retention.max_bytes / 4
-            || (self.next - self.unasked.from) as usize >= retention.max_changes / 4;
+        let filling = self.unasked.bytes >= retention.max_bytes / 8
+            || (self.next - self.unasked.from) as usize >= retention.max_changes / 8;
         let hurried = self.hurried && self.next > turn.history.last();
         let prompted = self.readers.iter().any(|reader| reader.wants_heartbeat);
         if !(advanced || timed_out || hurried || prompted) {

@@ -105,9 +105,9 @@ impl Writer {
         links.filter_map(|(at, link)| Some((at, link.readers.iter().position(|proxy| proxy.guid == reader)?))).next()
     }
 
-    /// Adds a change, for which the history must have room. `mark` tells a burst from separate writes.
+    /// Moves a change out of `entry` into the history, which must have room. `mark` tells a burst from separate writes.
     #[inline]
-    pub(crate) fn write(&mut self, entry: Entry, now: Instant, mark: WaitMark) -> SequenceNumber {
+    pub(crate) fn write(&mut self, entry: &mut Entry, now: Instant, mark: WaitMark) -> SequenceNumber {
         let len = entry.change.payload.len();
         let sequence = self.history.push(entry);
         // A batch within the depth overwrites nothing unsent, and fits the cache of a reader like this writer.
@@ -130,11 +130,6 @@ impl Writer {
     #[inline]
     pub(crate) fn is_batching(&self) -> bool {
         self.released < self.history.last()
-    }
-
-    #[inline]
-    pub(crate) fn batch_deadline(&self) -> Instant {
-        self.batch.deadline()
     }
 
     #[inline]
