@@ -352,11 +352,6 @@ impl WriterCore {
         self.state.lock().mutual
     }
 
-    /// The number of the newest change, or 0.
-    pub(crate) fn last_sequence(&self) -> SequenceNumber {
-        self.state.lock().rtps.history().last()
-    }
-
     /// Sets what runs when a reader is matched, confirms the match or goes.
     pub(crate) fn on_match(&self, hook: Hook) {
         self.state.lock().on_match = Some(hook);

@@ -67,7 +67,7 @@ impl<'a> Emitter<'a> {
 
     pub(crate) fn duration(&mut self, duration: Duration) -> &mut Self {
         match i32::try_from(duration.as_secs()) {
-            Ok(seconds @ ..i32::MAX) => self.i32(seconds).u32(fraction_of(duration)),
+            Ok(seconds) if seconds < i32::MAX => self.i32(seconds).u32(fraction_of(duration)),
             _ => self.i32(i32::MAX).u32(u32::MAX),
         }
     }
