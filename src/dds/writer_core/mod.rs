@@ -325,7 +325,10 @@ impl WriterCore {
 
     /// The best-effort `reader` has learnt of this writer.
     pub(super) fn confirm(&self, reader: Guid) {
-        self.state.lock().confirm(reader);
+        let (state, now) = (&mut *self.state.lock(), self.shared.runtime.now());
+        state.rtps.offer_history(reader, now);
+        self.transmit(state, now);
+        state.confirm(reader);
     }
 
     pub(super) fn unmatch(&self, reader: Guid) {

@@ -79,11 +79,7 @@ impl Link {
         }
     }
 
-    /// Adds a reader that is to be sent the changes from `next` on without asking.
-    pub(super) fn add(&mut self, reader: ReaderProxy, next: SequenceNumber) {
-        if next < self.next {
-            (self.next, self.unasked.from, self.begun) = (next, next, None);
-        }
+    pub(super) fn add(&mut self, reader: ReaderProxy) {
         self.readers.push(reader);
         self.round_trip.on_progress();
     }
@@ -198,7 +194,7 @@ impl Link {
                     }
                 }
                 reader.served(sequence, rest, turn.now, self.round_trip.estimate());
-                reader.wants_heartbeat = true;
+                reader.wants_heartbeat = reader.reliable;
                 repaired = true;
             }
         }

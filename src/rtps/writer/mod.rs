@@ -17,7 +17,7 @@ use super::{EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
 use crate::time::Instant;
 use batch::Batch;
 use link::{Link, Turn};
-use reader_proxy::ReaderProxy;
+use reader_proxy::{ReaderProxy, WHOLE};
 
 /// Calls that change the state send nothing: follow them with [`Writer::transmit`], and call that again at
 /// [`Writer::deadline`].
@@ -56,14 +56,27 @@ impl Writer {
         let unwritten = self.history.last() + 1;
         let wants_history = reader.durable && self.history.retention().durable;
         let start = if wants_history { self.history.first() } else { unwritten };
-        // A reliable reader asks for the history. A best-effort one gets it unasked, and earlier readers ignore the repeat.
-        let next = if reader.reliable { unwritten } else { start };
         let shares = |link: &Link| link.route == reader.route && link.wants_variant == reader.wants_variant;
         let index = self.links.iter().position(shares).unwrap_or_else(|| {
-            self.links.push(Link::new(reader.route, reader.wants_variant, next));
+            self.links.push(Link::new(reader.route, reader.wants_variant, unwritten));
             self.links.len() - 1
         });
-        self.links[index].add(ReaderProxy::new(reader, start, now), next);
+        self.links[index].add(ReaderProxy::new(reader, start, now));
+    }
+
+    /// Queues the history that a best-effort `reader` is due, since it cannot ask. It must know this writer by now.
+    pub(crate) fn offer_history(&mut self, reader: Guid, now: Instant) {
+        let Some((link, index)) = self.find(reader) else { return };
+        let link = &mut self.links[link];
+        let proxy = &mut link.readers[index];
+        let mut from = proxy.start;
+        while proxy.durable
+            && let Some(Entry { change, .. }) = self.history.next_from(from)
+            && change.sequence < link.next
+        {
+            proxy.request(change.sequence, WHOLE, now);
+            from = change.sequence + 1;
+        }
     }
 
     pub(crate) fn remove_reader(&mut self, reader: Guid) {

@@ -161,6 +161,20 @@ fn a_best_effort_match_is_reported_only_once_the_reader_knows_the_writer() {
 }
 
 #[test]
+fn a_late_best_effort_reader_gets_the_history_and_its_volatile_neighbour_does_not() {
+    for seed in 0..20 {
+        let pair = Pair::new(seed);
+        pair.link().jitter(MILLISECOND);
+        let writer = pair.near.writer("topic", Qos::latched()).unwrap();
+        writer.write(&blob(1, 8)).unwrap();
+        let readers = [Qos::best_effort(), Qos::best_effort().transient_local()]
+            .map(|qos| pair.far.reader("topic", qos).unwrap());
+        pass(&pair.sim, Duration::from_secs(1));
+        assert_eq!(readers.each_ref().map(numbers), [vec![], vec![1]], "seed {seed}");
+    }
+}
+
+#[test]
 fn waiting_for_acknowledgment_takes_one_round_trip_and_closing_a_bounded_time() {
     let pair = Pair::new(7);
     let (writer, _reader) = pair.matched(Qos::reliable(), Qos::reliable());
