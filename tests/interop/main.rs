@@ -8,6 +8,7 @@ mod harness;
 
 mod actions;
 mod arguments;
+mod dds;
 mod examples;
 mod graph;
 mod messages;

@@ -363,8 +363,9 @@ impl Alarm for ReaderCore {
         let mut state = self.state.lock();
         self.feed(&mut state, Now { steady: now, wall: self.shared.runtime.wall_time() }, |rtps, intake| {
             rtps.transmit(now, &*self.shared);
-            intake.check_leases();
+            // A deadline that ends with the lease is missed: a lapsed lease would end the instance first.
             intake.advance_cache();
+            intake.check_leases();
         });
         let deadline = state.deadline();
         state.alarm.ring_at(deadline, &*self.shared.port);
