@@ -59,3 +59,8 @@ pub use selection::{Loan, Sample, Selection};
 pub use statistics::Statistics;
 pub use status::{Count, Event, Level, Status, StatusCondition, StatusMask};
 pub use writer::Writer;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/dds.md")]
+#[doc = include_str!("../../docs/qos.md")]
+struct Manual;
