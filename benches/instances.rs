@@ -113,7 +113,7 @@ fn memory(participant: &Participant) -> Result<()> {
 }
 
 fn copy_or_loan(participant: &Participant, size: usize) -> Result<()> {
-    let (writer, reader) = pair(participant, "blobs")?;
+    let (writer, reader) = pair::<Blob>(participant, "blobs")?;
     let (blob, mut buffer) = (Blob { bytes: vec![7; size] }, Blob::default());
     let mut figures = [const { Vec::new() }; 3];
     for _ in 0..200 {

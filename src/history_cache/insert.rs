@@ -114,6 +114,13 @@ impl HistoryCache {
         self.apply(source, key, change, now, false)
     }
 
+    /// Notes a write that a filter has stopped, which still gives its writer a claim to a known instance.
+    pub(crate) fn register(&mut self, source: &Source, key: KeyHash) {
+        if let Some(id) = self.find(key) {
+            self.instances[id].register(source);
+        }
+    }
+
     /// Unregisters a writer that has left or lost its liveliness from all its instances.
     pub(crate) fn lose_writer(&mut self, writer: Guid, now: Now) {
         let registered = |instance: &Instance| instance.writers.iter().any(|known| known.writer == writer);

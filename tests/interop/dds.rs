@@ -7,7 +7,7 @@ use spindle::prelude::*;
 use spindle::qos::{Liveliness, Policy, Representation};
 use spindle::waitset::{Source, WaitResult, WaitSet};
 
-use crate::harness::{PATIENCE, Peer, Process};
+use crate::harness::{PATIENCE, Peer, Process, example, isolated};
 
 /// The peers' deadline and lease.
 const PERIOD: Duration = Duration::from_secs(1);
@@ -224,6 +224,21 @@ fn idle_automatic_writers_stay_alive_until_their_process_dies(peer: Peer) {
     assert_eq!(exchange.cyclone.line(), "sample 1 10");
     drop(exchange.cyclone);
     await_liveliness(&changes, (0, 1));
+}
+
+#[test]
+fn the_shape_application_prints_what_the_omg_suite_looks_for() {
+    isolated(|| {
+        let start = |arguments: &str, more: &[&str]| {
+            Process::start(example("shape_main").args(arguments.split(' ')).args(more))
+        };
+        let common = "-t Square -k 0 -D l -x 2 --coherent --access-scope g --num-topics 2";
+        let mut subscriber = start(common, &["-S", "--cft", "shapesize > 1 AND color = 'BLUE1'"]);
+        let mut publisher = start(common, &["-P", "-z", "0", "--num-instances", "2", "--coherent-sample-count", "3"]);
+        publisher.expect("on_publication_matched()");
+        assert_eq!(subscriber.expect("BLUE"), "Square     BLUE1      237 265 [2]");
+        assert_eq!(subscriber.expect("Square1    "), "Square1    BLUE1      237 265 [2]");
+    });
 }
 
 against!(qos_events_are_raised_on_both_sides: jazzy, kilted);

@@ -114,8 +114,7 @@ impl<T> Sequencer<T> {
 
     /// Lets go of all that is settled. `writers` stands for the publisher's writers that discovery knows.
     pub(super) fn release(&mut self, writers: Option<GroupDigest>, out: &mut impl FnMut(T, Fate)) {
-        // A writer that is yet to be discovered could have a part in anything.
-        if self.expects_markers && !self.members.is_empty() && !self.agrees_with(writers) {
+        if self.awaits_discovery(writers) {
             return;
         }
         let unsettled = self.members.values().map(Member::unsettled).min();
@@ -129,16 +128,27 @@ impl<T> Sequencer<T> {
         self.holes.retain(|hole| floor.is_some_and(|floor| *hole.end() >= floor));
     }
 
-    /// Stops waiting for what precedes the first item, to make room. Says whether there was one.
-    pub(super) fn give_up_first(&mut self, out: &mut impl FnMut(T, Fate)) -> bool {
-        let Some((&(first, ..), &(in_set, _))) = self.held.first_key_value() else { return false };
+    /// Whether what is held may be waiting for more to come through `reader`.
+    pub(super) fn awaits(&self, reader: Guid, writers: Option<GroupDigest>) -> bool {
+        let Some((&(first, ..), _)) = self.held.first_key_value() else { return false };
+        let is_behind = |member: &Member| member.unsettled() <= first || self.awaits_discovery(writers);
+        self.members.iter().any(|(&(known, _), member)| known == reader && is_behind(member))
+    }
+
+    /// A writer that is yet to be discovered could have a part in anything.
+    fn awaits_discovery(&self, writers: Option<GroupDigest>) -> bool {
+        self.expects_markers && !self.members.is_empty() && !self.agrees_with(writers)
+    }
+
+    /// Stops waiting for what precedes the first item, to make room.
+    pub(super) fn give_up_first(&mut self, out: &mut impl FnMut(T, Fate)) {
+        let Some((&(first, ..), &(in_set, _))) = self.held.first_key_value() else { return };
         if in_set {
             self.add_hole(first..=first);
         }
         while self.held.first_key_value().is_some_and(|(&(position, ..), _)| position == first) {
             self.release_first(out);
         }
-        true
     }
 
     fn release_first(&mut self, out: &mut impl FnMut(T, Fate)) {

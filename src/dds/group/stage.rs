@@ -51,6 +51,12 @@ struct Member {
     limits: Limits,
 }
 
+impl Member {
+    fn is_overfull(&self) -> bool {
+        self.samples > self.limits.samples || self.samples > 1 && self.bytes > self.limits.bytes
+    }
+}
+
 #[derive(Default)]
 struct State {
     readers: BTreeMap<Guid, Member>,
@@ -123,8 +129,11 @@ impl Stage {
         self.release(state);
     }
 
-    pub(in crate::dds) fn is_open(&self) -> bool {
-        self.state.lock().accesses == 0
+    /// Whether to feed it now. If not, the reader's inbox fills and pushes back, until it is pumped again.
+    pub(in crate::dds) fn is_open_to(&self, reader: Guid) -> bool {
+        let state = &mut *self.state.lock();
+        self.release(state);
+        state.accesses == 0 && !state.readers.get(&reader).is_some_and(Member::is_overfull)
     }
 
     pub(super) fn begin_access(&self) {
@@ -169,20 +178,18 @@ impl Stage {
             return;
         }
         let mut released = Vec::new();
-        for (&source, sequencer) in &mut state.sequencers {
-            sequencer.release(self.shared.roster.digest(source), &mut |item, fate| released.push((item, fate)));
-        }
-        self.commit(state, &mut released);
-        while state
-            .readers
-            .values()
-            .any(|it| it.samples > it.limits.samples || it.samples > 1 && it.bytes > it.limits.bytes)
-        {
-            let mut collect = |item, fate| released.push((item, fate));
-            if !state.sequencers.values_mut().any(|sequencer| sequencer.give_up_first(&mut collect)) {
-                break;
+        loop {
+            for (&source, sequencer) in &mut state.sequencers {
+                sequencer.release(self.shared.roster.digest(source), &mut |item, fate| released.push((item, fate)));
             }
             self.commit(state, &mut released);
+            // An overfull reader waits for the others. It cannot wait for itself.
+            let overfull = || state.readers.iter().filter(|(_, member)| member.is_overfull()).map(|(&guid, _)| guid);
+            let stuck = state.sequencers.iter_mut().find(|(source, sequencer)| {
+                overfull().any(|reader| sequencer.awaits(reader, self.shared.roster.digest(**source)))
+            });
+            let Some((_, sequencer)) = stuck else { break };
+            sequencer.give_up_first(&mut |item, fate| released.push((item, fate)));
         }
         state.sequencers.retain(|_, sequencer| !sequencer.is_finished());
     }
@@ -193,7 +200,11 @@ impl Stage {
         let now = self.shared.now();
         for (Item { reader, writer, step }, fate) in released.drain(..) {
             let Some(member) = state.readers.get_mut(&reader) else { continue };
+            let was_overfull = member.is_overfull();
             (member.samples, member.bytes) = (member.samples - 1, member.bytes - step.bytes());
+            if was_overfull && !member.is_overfull() {
+                member.core.upgrade().iter().for_each(|reader| reader.defer_pump());
+            }
             state.last_reception = now.wall.max(state.last_reception + Duration::from_nanos(1));
             let (steps, lost) = shares.entry(reader).or_default();
             match fate {

@@ -80,8 +80,10 @@ impl Intake<'_> {
         let ends_filtered_instance = change.kind != ChangeKind::Alive
             && self.reader.filter.is_some()
             && self.store.cache.instance_state(key).is_none();
-        if wanted && !ends_filtered_instance {
-            let source = Source::new(writer.guid, &writer.qos);
+        let source = Source::new(writer.guid, &writer.qos);
+        if !wanted && !change.key_only {
+            self.store.cache.register(&source, key);
+        } else if wanted && !ends_filtered_instance {
             let outcome = self.store.cache.insert_past_limits(&source, key, &mut change, now);
             self.account(outcome, key, SampleIdentity { guid: writer.guid, sequence: change.sequence });
         }
@@ -98,7 +100,7 @@ impl ReaderCore {
 
     /// Takes what is in the inbox through the filter and the stage. The caller then runs the deferred hooks.
     pub(in crate::dds) fn pump(&self) {
-        if self.stage.as_ref().is_some_and(|stage| !stage.is_open()) {
+        if self.stage.as_ref().is_some_and(|stage| !stage.is_open_to(self.guid())) {
             return;
         }
         let mut state = self.state.lock();

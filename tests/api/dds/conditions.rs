@@ -100,6 +100,19 @@ fn filtered_samples_take_no_place_and_their_instances_stay_unknown() {
 }
 
 #[test]
+fn a_writer_whose_samples_are_filtered_out_still_owns_their_instance() {
+    near_and_far(|net| {
+        let reader =
+            net.far.filtered_reader("tracks", Qos::reliable().exclusive(0), |it: &Track| it.value < 20).unwrap();
+        let [weak, strong] = [1, 2].map(|strength| net.writer(Qos::reliable().exclusive(strength)));
+        for (writer, value) in [(&weak, 10), (&strong, 50), (&weak, 11)] {
+            net.write(writer, [(1, value)]);
+        }
+        assert_eq!(values(reader.take()), [10]);
+    });
+}
+
+#[test]
 fn a_full_filtered_reader_pushes_back_and_loses_nothing() {
     near_and_far(|net| {
         let qos = Qos::reliable().keep_all().transient_local();

@@ -117,6 +117,28 @@ fn a_set_beyond_the_readers_limit_is_lost_and_later_ones_arrive() {
 }
 
 #[test]
+fn a_full_reader_holds_its_group_back_and_no_set_is_lost() {
+    near_and_far(|net| {
+        let qos = Qos::reliable().keep_all().coherent(Group);
+        let subscriber = net.far.subscriber(qos.clone()).unwrap();
+        let readers = TOPICS.map(|topic| subscriber.reader(topic, qos.clone().max_samples(4)).unwrap());
+        let linked = Linked { subscriber, readers, ..Linked::new(net, qos) };
+        let mut got = [Vec::new(), Vec::new(), Vec::new()];
+        for step in 0..200 {
+            if step < 20 {
+                linked.write_set(step, &linked.writers);
+            }
+            net.settle();
+            let attended = if step < 30 { 1 } else { 3 };
+            for (reader, got) in linked.readers.iter().zip(&mut got).take(attended) {
+                got.extend(values(std::iter::from_fn(|| reader.take_next())));
+            }
+        }
+        assert_eq!(got, [twice(0..20), twice(0..20), twice(0..20)]);
+    });
+}
+
+#[test]
 fn under_loss_group_sets_arrive_whole_or_not_at_all() {
     for (seed, reliable) in (0..16).map(|seed| (seed, seed % 2 == 0)) {
         let net = Net::apart(seed);
