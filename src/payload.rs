@@ -1,5 +1,6 @@
 //! Serialized samples in shared, recycled buffers, so that steady traffic allocates nothing.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -39,8 +40,39 @@ pub(crate) fn trim_spare_buffers() {
 }
 
 /// An immutable serialized sample, encapsulation header included. Clones share the bytes.
-#[derive(Clone, Default)]
-pub(crate) struct Payload(Option<Arc<Vec<u8>>>);
+#[derive(Clone)]
+pub(crate) struct Payload(Form);
+
+#[derive(Clone)]
+enum Form {
+    Pooled(Pooled),
+    Held(Arc<dyn Holder>),
+}
+
+/// Keeps a payload that is not in one of these buffers: one in shared memory, or a value yet to be serialized.
+pub(crate) trait Holder: Any + Send + Sync {
+    fn bytes(&self) -> &[u8];
+
+    /// See [`Payload::size`].
+    fn size(&self) -> usize {
+        self.bytes().len()
+    }
+
+    /// The payload that a value is serialized to.
+    fn serialized(&self) -> Option<&Payload> {
+        None
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+struct Pooled(Option<Arc<Vec<u8>>>);
+
+impl Default for Payload {
+    #[inline]
+    fn default() -> Self {
+        Self(Form::Pooled(Pooled(None)))
+    }
+}
 
 impl Payload {
     pub(crate) fn copy_of(bytes: &[u8]) -> Self {
@@ -49,7 +81,48 @@ impl Payload {
         }
         let mut buffer = PayloadBuffer::with_capacity(bytes.len());
         buffer.extend_from_slice(bytes);
-        buffer.0
+        Self(Form::Pooled(buffer.0))
+    }
+
+    #[inline]
+    pub(crate) fn held_by(holder: impl Holder) -> Self {
+        Self(Form::Held(Arc::new(holder)))
+    }
+
+    /// What it counts for in a limit. Unlike its length, this serializes nothing, so for a value it leaves out padding.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        match &self.0 {
+            Form::Pooled(_) => self.len(),
+            Form::Held(holder) => holder.size(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.size() == 0
+    }
+
+    #[inline]
+    pub(crate) fn is_held(&self) -> bool {
+        matches!(self.0, Form::Held(_))
+    }
+
+    /// The same payload as bytes, which a value makes on the first call.
+    #[inline]
+    pub(crate) fn serialized(&self) -> &Self {
+        if let Form::Held(holder) = &self.0 { holder.serialized().unwrap_or(self) } else { self }
+    }
+
+    #[inline]
+    pub(crate) fn holder<H: Any>(&self) -> Option<&H> {
+        if let Form::Held(holder) = &self.0 { (&**holder as &dyn Any).downcast_ref() } else { None }
+    }
+
+    /// Its holder, if no clone shares it.
+    #[inline]
+    pub(crate) fn sole_holder<H: Any>(&mut self) -> Option<&mut H> {
+        if let Form::Held(holder) = &mut self.0 { (Arc::get_mut(holder)? as &mut dyn Any).downcast_mut() } else { None }
     }
 }
 
@@ -58,11 +131,14 @@ impl Deref for Payload {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        self.0.as_deref().map_or(&[], Vec::as_slice)
+        match &self.0 {
+            Form::Pooled(buffer) => buffer.0.as_deref().map_or(&[], Vec::as_slice),
+            Form::Held(holder) => holder.bytes(),
+        }
     }
 }
 
-impl Drop for Payload {
+impl Drop for Pooled {
     fn drop(&mut self) {
         if let Some(buffer) = self.0.take()
             && Arc::strong_count(&buffer) == 1
@@ -82,13 +158,13 @@ impl PartialEq for Payload {
 
 impl fmt::Debug for Payload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Payload({} bytes)", self.len())
+        write!(f, "Payload({} bytes)", self.size())
     }
 }
 
 /// A payload that is still being filled.
 #[derive(Debug)]
-pub(crate) struct PayloadBuffer(Payload);
+pub(crate) struct PayloadBuffer(Pooled);
 
 impl PayloadBuffer {
     /// An empty buffer with room for at least `capacity` bytes.
@@ -98,7 +174,7 @@ impl PayloadBuffer {
             shelf.used_since_trim.store(true, Relaxed);
             shelf.buffers.pop()
         });
-        let mut buffer = Self(Payload(Some(spare.unwrap_or_else(|| Arc::new(Vec::with_capacity(1 << class))))));
+        let mut buffer = Self(Pooled(Some(spare.unwrap_or_else(|| Arc::new(Vec::with_capacity(1 << class))))));
         buffer.clear();
         buffer
     }
@@ -106,7 +182,7 @@ impl PayloadBuffer {
     /// Ends the filling. A small sample is moved out of a large buffer, so that it does not pin it.
     pub(crate) fn freeze(self) -> Payload {
         let oversized = self.capacity() > 4 * self.len().max(1 << SMALLEST_CLASS);
-        if oversized { Payload::copy_of(&self) } else { self.0 }
+        if oversized { Payload::copy_of(&self) } else { Payload(Form::Pooled(self.0)) }
     }
 }
 

@@ -3,7 +3,7 @@
 pub use std::time::Duration;
 
 pub use crate::cdr::Message;
-pub use crate::dds::{Config, Participant, SampleInfo};
+pub use crate::dds::{Config, Participant, SampleInfo, View};
 pub use crate::executor::Executor;
 pub use crate::qos::Qos;
 pub use crate::ros::{

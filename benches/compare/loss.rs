@@ -14,7 +14,7 @@ const RUNS: usize = 9;
 const DROP_A_TENTH: &str = "table ip lossy { chain input { type filter hook input priority 0; meta l4proto udp numgen random mod 10 0 drop; }; }";
 
 fn node(name: &str) -> Node {
-    Context::builder().config(Config::default()).build().unwrap().node(name).unwrap()
+    Context::builder().config(Config::default().shared_memory(false)).build().unwrap().node(name).unwrap()
 }
 
 pub fn table() {

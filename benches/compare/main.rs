@@ -4,9 +4,11 @@
 //! It moves itself into a network namespace that has only loopback.
 
 mod bare;
+mod bare_shared;
 mod contenders;
 mod loss;
 mod process;
+mod same_host;
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -15,7 +17,14 @@ use std::process::Command;
 /// The machine's speed drifts, so the contenders alternate and each cell is the median of this many turns.
 const TURNS: usize = 3;
 const INSIDE_NAMESPACE: &str = "SPINDLE_COMPARE_INSIDE";
-const TABLES: [(&str, fn()); 3] = [("round-trip", round_trips), ("throughput", throughput), ("loss", loss::table)];
+const TABLES: [(&str, fn()); 6] = [
+    ("round-trip", round_trips),
+    ("throughput", throughput),
+    ("loss", loss::table),
+    ("same-host-round-trip", same_host::round_trips),
+    ("same-host-large", same_host::large_messages),
+    ("same-host-throughput", same_host::throughput),
+];
 
 fn main() {
     let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
@@ -27,6 +36,7 @@ fn main() {
     }
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [bare::ECHO] => bare::echo(),
+        [bare_shared::ECHO, descriptor, size] => bare_shared::echo(descriptor, size.parse().unwrap()),
         [loss::RECEIVE, count] => loss::receive(count.parse().unwrap()),
         ref wanted => {
             let names = TABLES.map(|(name, _)| name);

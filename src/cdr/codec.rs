@@ -61,6 +61,8 @@ pub trait TopicType: Send + Sync + 'static {
     fn key_hash_of_payload(&self, payload: &[u8], kind: PayloadKind) -> Result<KeyHash, DecodeError>;
 }
 
+pub(super) type Apart<'a> = &'a mut dyn FnMut(usize, &[u8]);
+
 /// Turns values of `T` into payloads and back. Payloads begin with the encapsulation header.
 pub trait Codec<T>: TopicType {
     /// Appends `value`, or only its key, to the empty `out`, padded to a multiple of four bytes.
@@ -71,6 +73,25 @@ pub trait Codec<T>: TopicType {
         representation: Representation,
         out: &mut Vec<u8>,
     ) -> Result<(), EncodeError>;
+
+    /// Encodes a sample, but may give large arrays to `apart` in place of appending them, each with the length of `out`
+    /// at which it belongs.
+    #[doc(hidden)]
+    fn encode_apart(
+        &self,
+        value: &T,
+        representation: Representation,
+        out: &mut Vec<u8>,
+        _apart: Apart<'_>,
+    ) -> Result<(), EncodeError> {
+        self.encode(value, PayloadKind::Sample, representation, out)
+    }
+
+    /// The size of `value`'s data, if it is sure without encoding it that it can be encoded.
+    #[doc(hidden)]
+    fn weigh(&self, _value: &T) -> Option<usize> {
+        None
+    }
 
     /// Reads a value in either byte order and representation. From a key, the other members get their defaults.
     fn decode(&self, payload: &[u8], kind: PayloadKind) -> Result<T, DecodeError>;

@@ -2,9 +2,14 @@
 
 use std::ops::Range;
 
+use super::codec::Apart;
 use super::fault::{Outcome, check_bound};
 use super::field::Number;
 use super::short;
+
+pub(super) const WIDEST_ALIGNMENT: usize = 8;
+/// An array of this size is worth keeping out of the payload, to be copied only once.
+const APART_FROM: usize = 16 << 10;
 
 /// Appends to a payload.
 pub struct Encoder<'a> {
@@ -12,6 +17,8 @@ pub struct Encoder<'a> {
     /// The position from which alignment is counted.
     pub(super) origin: usize,
     pub(super) rules: Rules,
+    /// Takes the large arrays. It is set only if no length has to be filled in afterwards.
+    pub(super) apart: Option<Apart<'a>>,
 }
 
 /// The variations of the encoding that hold for a whole payload.
@@ -59,7 +66,7 @@ impl Rules {
 impl<'a> Encoder<'a> {
     #[inline]
     pub(super) fn new(out: &'a mut Vec<u8>, rules: Rules) -> Self {
-        Self { origin: out.len(), out, rules }
+        Self { origin: out.len(), out, rules, apart: None }
     }
 
     /// The length of the payload so far.
@@ -108,7 +115,10 @@ impl<'a> Encoder<'a> {
 
     /// Writes primitives of `unit` bytes each, given in this machine's byte order.
     #[inline(always)]
-    pub(crate) fn units(&mut self, unit: usize, bytes: &[u8]) {
+    pub(crate) fn units(&mut self, unit: usize, mut bytes: &[u8]) {
+        if bytes.len() >= APART_FROM {
+            bytes = self.set_apart(unit, bytes);
+        }
         // No padding comes before elements that are absent.
         if !bytes.is_empty() {
             self.put(unit, &[], bytes, false);
@@ -117,6 +127,16 @@ impl<'a> Encoder<'a> {
             let start = self.end() - bytes.len();
             self.rules.reorder(unit, &mut self.out[start..]);
         }
+    }
+
+    /// Returns what is still to be appended, which leaves the alignment as the whole array would.
+    #[inline(never)]
+    fn set_apart<'b>(&mut self, unit: usize, bytes: &'b [u8]) -> &'b [u8] {
+        self.align(unit);
+        let Some(apart) = &mut self.apart else { return bytes };
+        let (most, rest) = bytes.split_at(bytes.len() - bytes.len() % WIDEST_ALIGNMENT);
+        apart(self.out.len(), most);
+        rest
     }
 
     /// A key is hashed whatever its length: it is the sample's encoding that reports the excess.

@@ -7,6 +7,7 @@ use super::encoder::Encoder;
 use super::fault::Outcome;
 use super::options::Spec;
 use super::types::{Primitive, Type};
+use super::weight;
 
 /// A type that a member of a [`Message`](super::Message) can have.
 ///
@@ -36,6 +37,13 @@ pub trait Field: Sized + Send + Sync + 'static {
     #[doc(hidden)]
     fn is_present(&self) -> bool {
         true
+    }
+
+    /// The size of its data, unless it may break a bound.
+    #[doc(hidden)]
+    #[inline]
+    fn weigh(&self, _spec: Spec) -> Option<usize> {
+        Self::SHAPE.fixed_size()
     }
 
     /// Fills `bytes`, which has the flat size. Called only on flat types.
@@ -125,6 +133,10 @@ impl Shape {
             optional: false,
             lengths: 0,
         }
+    }
+
+    pub(super) const fn fixed_size(&self) -> Option<usize> {
+        if self.primitive || self.flat.is_some() { Some(self.min_size) } else { None }
     }
 
     const fn primitive(size: usize) -> Self {
@@ -319,6 +331,11 @@ impl Field for String {
     fn encode_run(values: &[Self], encoder: &mut Encoder<'_>, spec: Spec) -> Outcome {
         if spec.wide || spec.bound().is_some() { encode_each(values, encoder, spec) } else { encoder.strings(values) }
     }
+
+    #[inline]
+    fn weigh(&self, spec: Spec) -> Option<usize> {
+        Some(weight::of_length(self.len(), spec)? + self.len() + 1)
+    }
 }
 
 impl<F: Field, const N: usize> Field for [F; N] {
@@ -369,6 +386,11 @@ impl<F: Field, const N: usize> Field for [F; N] {
     fn decode_run(values: &mut [Self], decoder: &mut Decoder<'_>, spec: Spec) -> Outcome {
         F::decode_run(values.as_flattened_mut(), decoder, spec)
     }
+
+    #[inline]
+    fn weigh(&self, spec: Spec) -> Option<usize> {
+        weight::of_run(self, spec)
+    }
 }
 
 impl<F: Field> Field for Vec<F> {
@@ -400,6 +422,11 @@ impl<F: Field> Field for Vec<F> {
             F::decode_sequence(self, count, decoder, spec.of_elements())
         })
     }
+
+    #[inline]
+    fn weigh(&self, spec: Spec) -> Option<usize> {
+        Some(weight::of_length(self.len(), spec)? + weight::of_run(self, spec.of_elements())?)
+    }
 }
 
 /// The struct around an optional member says whether it is present; this encodes the value alone.
@@ -424,5 +451,9 @@ impl<F: Field> Field for Option<F> {
 
     fn is_present(&self) -> bool {
         self.is_some()
+    }
+
+    fn weigh(&self, spec: Spec) -> Option<usize> {
+        self.as_ref().map_or(Some(1), |value| value.weigh(spec))
     }
 }

@@ -11,7 +11,7 @@ use super::framing::{Members, Role, Slots};
 use super::options::{Declaration, Member, Spec};
 use super::topic::{Format, TopicCodec, Values};
 use super::types::{Extensibility, StructType, Type};
-use super::{Codec, DecodeError, EncodeError, PayloadKind, Representation, TypeDescription, TypeHash};
+use super::{Codec, DecodeError, EncodeError, PayloadKind, Representation, TypeDescription, TypeHash, weight};
 
 /// A struct that can be the type of a topic. Declare one with [`message!`](crate::message).
 #[diagnostic::on_unimplemented(note = "declare the struct inside `spindle::message!`")]
@@ -149,6 +149,11 @@ impl<T: Message> Values<T> for Static<T> {
     fn decode(&self, value: &mut T, decoder: &mut Decoder<'_>) -> Outcome {
         decode(value, decoder)
     }
+
+    #[inline]
+    fn weigh(&self, value: &T) -> Option<usize> {
+        weight::of_struct(value)
+    }
 }
 
 impl<T: Message> Field for T {
@@ -171,6 +176,11 @@ impl<T: Message> Field for T {
     #[inline]
     fn decode_field(&mut self, decoder: &mut Decoder<'_>, _: Spec) -> Outcome {
         decode(self, decoder)
+    }
+
+    #[inline]
+    fn weigh(&self, _: Spec) -> Option<usize> {
+        weight::of_struct(self)
     }
 
     #[inline]

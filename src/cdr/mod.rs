@@ -28,6 +28,7 @@ pub(crate) mod encoder;
 pub(crate) mod fault;
 pub(crate) mod field;
 pub(crate) mod framing;
+pub(crate) mod loanable;
 mod macros;
 mod message;
 #[doc(hidden)]
@@ -37,10 +38,12 @@ mod service;
 mod short;
 pub(crate) mod topic;
 pub(crate) mod types;
+mod weight;
 
 pub use codec::{Codec, DecodeError, EncodeError, KeyHash, PayloadKind, Representation, TopicType, TypeHash};
 pub use description::{FieldDescription, IndividualTypeDescription, TypeDescription};
 pub use field::{Field, LongDouble};
+pub use loanable::Loanable;
 pub use message::{Message, codec_of};
 pub use raw::{RawMessage, raw_codec};
 pub use service::{Action, Service};

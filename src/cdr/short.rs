@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use bytemuck::Pod;
 
@@ -114,23 +115,27 @@ fn copy(source: &[u8], target: &mut [MaybeUninit<u8>]) {
     }
 }
 
-/// Replaces `target` with `bytes` if they are UTF-8, and says whether they were.
+/// Replaces `target` with `bytes` if they are UTF-8, or else with nothing, and says whether they were.
+///
+/// It is the copy that is checked, since `bytes` may be in memory that another process can write to.
 #[inline(always)]
 pub(super) fn assign_text(target: &mut String, bytes: &[u8]) -> bool {
-    if !bytes.is_ascii() && str::from_utf8(bytes).is_err() {
-        return false;
-    }
     if target.capacity() < bytes.len() {
         *target = String::with_capacity(bytes.len());
     }
-    // SAFETY: the string is empty while the bytes are copied. It then holds exactly those, which are UTF-8.
+    // SAFETY: `copy` initializes the new length, and the string is emptied again unless those bytes are UTF-8.
     unsafe {
         let target = target.as_mut_vec();
         target.clear();
         copy(bytes, target.spare_capacity_mut());
         target.set_len(bytes.len());
+        compiler_fence(SeqCst);
+        let is_text = target.is_ascii() || str::from_utf8(target).is_ok();
+        if !is_text {
+            target.clear();
+        }
+        is_text
     }
-    true
 }
 
 #[cfg(test)]
@@ -150,7 +155,7 @@ mod tests {
             assert_eq!(out[end - padding..], vec![0; padding + length]);
 
             let mut text = "é".repeat(capacity);
-            assert!(assign_text(&mut text, body) && !assign_text(&mut text, b"\xff"));
+            assert!(!assign_text(&mut text, b"\xff") && assign_text(&mut text, body));
             assert_eq!(text.as_bytes(), body);
         }
     }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use md5::{Digest, Md5};
 
+use super::codec::Apart;
 use super::decoder::Decoder;
 use super::encoder::{Encoder, Rules, Scope};
 use super::fault::{Fault, Outcome};
@@ -54,9 +55,22 @@ impl Format {
         out: &mut Vec<u8>,
         body: impl FnOnce(&mut Encoder<'_>) -> Outcome,
     ) -> Outcome {
+        self.encode_apart(kind, representation, out, None, body)
+    }
+
+    #[inline]
+    fn encode_apart<'a>(
+        self,
+        kind: PayloadKind,
+        representation: Representation,
+        out: &'a mut Vec<u8>,
+        apart: Option<Apart<'a>>,
+        body: impl FnOnce(&mut Encoder<'_>) -> Outcome,
+    ) -> Outcome {
         let xcdr2 = representation == Representation::Xcdr2;
         out.extend_from_slice(&[0, self.identifier(xcdr2) | NATIVE_ORDER, 0, 0]);
         let mut encoder = Encoder::new(out, self.rules(xcdr2, false, kind));
+        encoder.apart = apart;
         body(&mut encoder)?;
         let unpadded = encoder.end();
         encoder.align(4);
@@ -91,6 +105,10 @@ pub(crate) trait Values<T>: Send + Sync + 'static {
     fn description(&self) -> Option<super::TypeDescription>;
     fn encode(&self, value: &T, encoder: &mut Encoder<'_>) -> Outcome;
     fn decode(&self, value: &mut T, decoder: &mut Decoder<'_>) -> Outcome;
+
+    fn weigh(&self, _value: &T) -> Option<usize> {
+        None
+    }
 }
 
 /// The codec of a static or run-time type.
@@ -102,6 +120,8 @@ pub(crate) struct TopicCodec<T, V> {
     type_hash: Option<TypeHash>,
     key: Key,
     representation: Representation,
+    /// Its XCDR1 encoding has no headers that count bytes.
+    is_classic: bool,
     _value: std::marker::PhantomData<fn() -> T>,
 }
 
@@ -130,8 +150,23 @@ impl<T, V: Values<T>> TopicCodec<T, V> {
             type_hash: ty.type_hash(),
             key,
             representation,
+            is_classic: ty.is_classic(),
             _value: std::marker::PhantomData,
         }
+    }
+
+    fn write<'a>(
+        &self,
+        value: &T,
+        kind: PayloadKind,
+        representation: Representation,
+        out: &'a mut Vec<u8>,
+        apart: Option<Apart<'a>>,
+    ) -> Result<(), EncodeError> {
+        let outcome = self.format.encode_apart(kind, representation, out, apart, |encoder| {
+            if self.is_empty_key(kind) { Ok(()) } else { self.values.encode(value, encoder) }
+        });
+        outcome.map_err(|fault| fault.encoding(&self.name))
     }
 
     #[inline]
@@ -188,10 +223,22 @@ impl<T: 'static, V: Values<T>> Codec<T> for TopicCodec<T, V> {
         representation: Representation,
         out: &mut Vec<u8>,
     ) -> Result<(), EncodeError> {
-        let outcome = self.format.encode(kind, representation, out, |encoder| {
-            if self.is_empty_key(kind) { Ok(()) } else { self.values.encode(value, encoder) }
-        });
-        outcome.map_err(|fault| fault.encoding(&self.name))
+        self.write(value, kind, representation, out, None)
+    }
+
+    fn encode_apart(
+        &self,
+        value: &T,
+        representation: Representation,
+        out: &mut Vec<u8>,
+        apart: Apart<'_>,
+    ) -> Result<(), EncodeError> {
+        let may = self.is_classic && representation == Representation::Xcdr1;
+        self.write(value, PayloadKind::Sample, representation, out, if may { Some(&mut *apart) } else { None })
+    }
+
+    fn weigh(&self, value: &T) -> Option<usize> {
+        self.values.weigh(value).map(|size| HEADER_SIZE + size)
     }
 
     fn decode(&self, payload: &[u8], kind: PayloadKind) -> Result<T, DecodeError> {

@@ -32,18 +32,32 @@ pub struct Config {
     pub lease: Duration,
     /// Bytes that peers can read from this participant's announcement.
     pub user_data: Vec<u8>,
+    /// Whether to reach Spindle participants on this host through shared memory, as is the default. Without it, all
+    /// traffic is UDP, which a capture can show.
+    pub shared_memory: bool,
+    /// Whether a waiting thread of this process spins in place of sleeping, for as long as this participant lives.
+    /// That spends a core to save a wake-up on each sample.
+    pub busy_poll: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
         let (range, static_peers, user_data) = Default::default();
-        Self { domain: 0, range, static_peers, lease: Duration::from_secs(20), user_data }
+        Self {
+            domain: 0,
+            range,
+            static_peers,
+            lease: Duration::from_secs(20),
+            user_data,
+            shared_memory: true,
+            busy_poll: false,
+        }
     }
 }
 
 impl Config {
-    /// The defaults, changed by `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS` and
-    /// `ROS_LOCALHOST_ONLY`. An empty variable counts as unset.
+    /// The defaults, changed by `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS`,
+    /// `ROS_LOCALHOST_ONLY` and `SPINDLE_SHARED_MEMORY`. An empty variable counts as unset.
     pub fn from_env() -> Result<Self> {
         Self::from_variables(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }
@@ -86,6 +100,14 @@ impl Config {
             }
             Ok(())
         })?;
+        apply("SPINDLE_SHARED_MEMORY", |config, value| {
+            config.shared_memory = match value {
+                "0" => false,
+                "1" => true,
+                _ => return Err("use 0 to stay on UDP, or 1"),
+            };
+            Ok(())
+        })?;
         Ok(config)
     }
 
@@ -118,6 +140,18 @@ impl Config {
     #[must_use]
     pub fn user_data(self, user_data: impl Into<Vec<u8>>) -> Self {
         Self { user_data: user_data.into(), ..self }
+    }
+
+    /// Sets [`shared_memory`](#structfield.shared_memory).
+    #[must_use]
+    pub fn shared_memory(self, shared_memory: bool) -> Self {
+        Self { shared_memory, ..self }
+    }
+
+    /// Sets [`busy_poll`](#structfield.busy_poll).
+    #[must_use]
+    pub fn busy_poll(self, busy_poll: bool) -> Self {
+        Self { busy_poll, ..self }
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -184,6 +218,7 @@ mod tests {
             ("ROS_DOMAIN_ID", "seven", "from 0 to 232"),
             ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LAN", "use SUBNET, LOCALHOST"),
             ("ROS_LOCALHOST_ONLY", "true", "use 1"),
+            ("SPINDLE_SHARED_MEMORY", "off", "use 0"),
         ];
         for (name, value, advice) in cases {
             let message = from(&[(name, value)]).unwrap_err().to_string();

@@ -172,10 +172,16 @@ impl Directory {
             Event::ParticipantFound(info) => {
                 let peer = self.discovery.peers().get(&info.guid.prefix);
                 self.routes.lock().last_heard.extend(peer.map(|peer| (info.guid.prefix, peer.last_heard.clone())));
+                if let Ok(links) = self.shared.port.same_host()
+                    && let Some(address) = peer.and_then(|peer| peer.neighbour_address(&self.shared.network))
+                {
+                    links.meet(info.guid.prefix, address);
+                }
             }
             Event::ParticipantLost(info) => {
                 self.routes.lock().last_heard.remove(&info.guid.prefix);
                 self.shared.lifeline.set_followed(info.guid.prefix, false);
+                self.shared.port.same_host().iter().for_each(|links| links.part(info.guid.prefix));
             }
             Event::EndpointFound(info) => {
                 if !info.is_reader() && info.qos.liveliness == Liveliness::ManualByParticipant {

@@ -10,11 +10,12 @@ use super::liveliness::Lifeline;
 use super::statistics::Counters;
 use crate::Result;
 use crate::history_cache::Now;
+use crate::payload::Payload;
 use crate::rtps::discovery::Network;
 use crate::rtps::wire::Interpreter;
 use crate::rtps::{GuidPrefix, Outbox};
 use crate::time::Instant;
-use crate::transport::Received;
+use crate::transport::{Received, shm};
 use crate::waitset::Signal;
 use crate::waitset::runtime::Runtime;
 
@@ -33,6 +34,11 @@ pub(crate) trait Port: Send + Sync {
     fn catch_up(&self) {}
 
     fn close(&self);
+
+    /// The links that take the place of [`Self::send`] for peers on this host, or why there are none.
+    fn same_host(&self) -> Result<&shm::Sender, &str> {
+        Err("the network is simulated")
+    }
 }
 
 /// How far an [`Inbox`] has got in what one receive gave it.
@@ -59,6 +65,7 @@ pub(crate) trait Inbox: Send + Sync {
         &self,
         bytes: &[u8],
         received: Received,
+        attachment: Option<&Payload>,
         from: Bookmark,
         now: Instant,
         may_pause: &dyn Fn() -> bool,
@@ -89,17 +96,37 @@ impl Shared {
     pub(crate) fn now(&self) -> Now {
         Now { steady: self.runtime.now(), wall: self.runtime.wall_time() }
     }
+
+    #[inline]
+    fn send_near(
+        &self,
+        to: SocketAddr,
+        parts: &[IoSlice<'_>],
+        segment: usize,
+        attachment: Option<&Payload>,
+    ) -> Option<std::io::Result<()>> {
+        self.port.same_host().ok()?.send(to, (parts, segment), attachment, || self.runtime.now())
+    }
 }
 
 impl Outbox for Shared {
     #[inline]
     fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool {
-        match self.port.send(to, parts, segment) {
+        match self.send_near(to, parts, segment, None).unwrap_or_else(|| self.port.send(to, parts, segment)) {
             Ok(()) => {}
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return false,
             // To the protocol this is a lost datagram.
             Err(error) => self.counters.send_errors.report(format_args!("cannot send to {to}: {error}")),
         }
         true
+    }
+
+    fn can_attach(&self, to: SocketAddr, payload: &Payload) -> bool {
+        self.port.same_host().is_ok_and(|links| links.can_attach(to, payload))
+    }
+
+    /// If the link has ended since [`Self::can_attach`], this is a lost datagram.
+    fn send_attached(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize, payload: &Payload) -> bool {
+        self.send_near(to, parts, segment, Some(payload)).is_none_or(|sent| sent.is_ok())
     }
 }

@@ -31,7 +31,7 @@ pub struct Losses {
 
 /// Holds the samples of one topic until they are taken. It is ready for as long as it holds any.
 pub struct Reader<T> {
-    typed: Typed<T>,
+    pub(super) typed: Typed<T>,
     participant: Participant,
 }
 
@@ -59,7 +59,12 @@ impl<T: 'static> Reader<T> {
     /// A sample that cannot be decoded is passed over, but may have overwritten part of `value`.
     #[inline]
     pub fn take_into(&self, value: &mut T) -> Option<SampleInfo> {
-        std::iter::from_fn(|| self.core().take_next()).find_map(|CachedSample { payload, kind, info }| {
+        std::iter::from_fn(|| self.core().take_next()).find_map(|mut cached| {
+            if let Some(handed_over) = self.typed.take_value(&mut cached) {
+                *value = handed_over;
+                return Some(cached.info);
+            }
+            let CachedSample { payload, kind, info } = cached;
             let decoded = match kind {
                 PayloadKind::Sample => self.typed.codec.decode_into(&payload, value),
                 PayloadKind::Key => self.typed.codec.decode(&payload, kind).map(|key| *value = key),

@@ -8,6 +8,7 @@ use super::participant_core::ParticipantCore;
 use super::routes::Followers;
 use super::writer_core::WriterCore;
 use crate::history_cache::Now;
+use crate::payload::Payload;
 use crate::qos::History;
 use crate::rtps::wire::{Interpreter, Malformed, Submessage};
 use crate::rtps::{EntityId, Guid};
@@ -19,6 +20,7 @@ impl Inbox for ParticipantCore {
         &self,
         bytes: &[u8],
         received: Received,
+        attachment: Option<&Payload>,
         from: Bookmark,
         now: Instant,
         may_pause: &dyn Fn() -> bool,
@@ -33,6 +35,7 @@ impl Inbox for ParticipantCore {
         let mut reception = Reception {
             participant: self,
             sender: received.from,
+            attachment,
             now: Now { steady: now, wall: self.shared.runtime.wall_time() },
             may_pause,
             followed: None,
@@ -64,6 +67,7 @@ impl Inbox for ParticipantCore {
 struct Reception<'a> {
     participant: &'a ParticipantCore,
     sender: SocketAddr,
+    attachment: Option<&'a Payload>,
     now: Now,
     may_pause: &'a dyn Fn() -> bool,
     /// The writer of the last submessage and its readers. A batch is from one writer.
@@ -93,8 +97,13 @@ impl Reception<'_> {
             {
                 return Ok(Some(message));
             }
-            match &message.next(datagram) {
-                Ok(Some(submessage)) if message.is_for(own_prefix) => self.submessage(&message, submessage),
+            match &mut message.next(datagram) {
+                Ok(Some(submessage)) if message.is_for(own_prefix) => {
+                    if let Submessage::Data(data) = submessage {
+                        data.attach(self.attachment);
+                    }
+                    self.submessage(&message, submessage);
+                }
                 Ok(Some(_)) => {}
                 Ok(None) => return Ok(None),
                 Err(fault) => return Err(*fault),

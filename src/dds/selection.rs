@@ -57,7 +57,11 @@ pub(super) struct Typed<T> {
 impl<T: 'static> Typed<T> {
     /// A sample that cannot be decoded is counted and passed over.
     #[inline]
-    pub(super) fn decode(&self, CachedSample { payload, kind, info }: CachedSample) -> Option<Sample<T>> {
+    pub(super) fn decode(&self, mut cached: CachedSample) -> Option<Sample<T>> {
+        if let Some(data) = self.take_value(&mut cached) {
+            return Some(Sample { data, info: cached.info });
+        }
+        let CachedSample { payload, kind, info } = cached;
         let decoded =
             self.codec.decode(&payload, kind).inspect_err(|error| self.core.report_undecodable(info.writer, error));
         Some(Sample { data: decoded.ok()?, info })

@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use super::directory::Local;
 use super::group::{self, Team};
+use super::serialize::{self, LEND_FROM};
 use super::writer_core::{self, WriterCore};
 use super::{
     CoherentSet, EndpointInfo, Event, Guid, Incompatibility, Participant, Status, StatusCondition, StatusMask,
 };
-use crate::cdr::{Codec, KeyHash, PayloadKind, Representation};
-use crate::payload::{Payload, PayloadBuffer};
+use crate::cdr::{Codec, EncodeError, KeyHash, PayloadKind, Representation};
+use crate::payload::Payload;
 use crate::rtps::writer::Entry;
 use crate::rtps::{Change, ChangeKind};
 use crate::time::Timestamp;
@@ -24,12 +25,12 @@ use crate::{Error, Result};
 /// up to the QoS's `max_blocking_time`, and half a second if they make none.
 pub struct Writer<T> {
     core: Arc<WriterCore>,
-    codec: Arc<dyn Codec<T>>,
-    representation: Representation,
+    pub(super) codec: Arc<dyn Codec<T>>,
+    pub(super) representation: Representation,
     /// The size of the last sample, which is the best guess at the next.
     size_hint: AtomicUsize,
     team: Option<Arc<Team>>,
-    participant: Participant,
+    pub(super) participant: Participant,
 }
 
 impl<T: 'static> Writer<T> {
@@ -99,19 +100,50 @@ impl<T: 'static> Writer<T> {
     fn send(&self, value: &T, kind: ChangeKind, source_time: Option<Timestamp>) -> Result<()> {
         let key_only = kind != ChangeKind::Alive;
         let payload = self.encode(value, if key_only { PayloadKind::Key } else { PayloadKind::Sample })?;
-        let key_hash = self.info().is_keyed().then(|| self.codec.key_hash(value));
-        let change = Change { kind, source_time, key_hash, payload, key_only, ..Change::default() };
-        let entry = Entry { change, instance: key_hash.unwrap_or_default(), tailoring: None };
+        self.submit(Change {
+            kind,
+            source_time,
+            key_hash: self.key_hash(value),
+            payload,
+            key_only,
+            ..Change::default()
+        })
+    }
+
+    #[inline]
+    pub(super) fn key_hash(&self, value: &T) -> Option<KeyHash> {
+        self.info().is_keyed().then(|| self.codec.key_hash(value))
+    }
+
+    #[inline]
+    pub(super) fn write_payload(&self, payload: Payload, key_hash: Option<KeyHash>) -> Result<()> {
+        self.submit(Change { key_hash, payload, ..Change::default() })
+    }
+
+    #[inline]
+    fn submit(&self, change: Change) -> Result<()> {
+        let entry = Entry { instance: change.key_hash.unwrap_or_default(), change, tailoring: None };
         self.core.write(entry, self.info().qos.max_blocking_time).map(drop)
     }
 
     #[inline]
     pub(crate) fn encode(&self, value: &T, kind: PayloadKind) -> Result<Payload> {
-        let mut buffer = PayloadBuffer::with_capacity(self.size_hint.load(Relaxed));
-        let encoded = self.codec.encode(value, kind, self.representation, &mut buffer);
-        encoded.map_err(|error| Error::invalid(format!("sample for {:?}", self.info().topic), error.to_string()))?;
-        self.size_hint.store(buffer.len(), Relaxed);
-        Ok(buffer.freeze())
+        let size_hint = self.size_hint.load(Relaxed);
+        // After a small sample, the next is most likely small too.
+        let may_be_large = !(1..LEND_FROM / 8).contains(&size_hint);
+        let encoded = if may_be_large && kind == PayloadKind::Sample && self.core.audience.near.load(Relaxed) {
+            serialize::to_shared(&*self.codec, value, self.representation, size_hint)
+        } else {
+            serialize::to_heap(&*self.codec, value, (kind, self.representation), size_hint)
+        };
+        let payload = encoded.map_err(|error| self.unencodable(&error))?;
+        self.size_hint.store(payload.len(), Relaxed);
+        Ok(payload)
+    }
+
+    #[cold]
+    pub(super) fn unencodable(&self, error: &EncodeError) -> Error {
+        Error::invalid(format!("sample for {:?}", self.info().topic), error.to_string())
     }
 }
 

@@ -155,7 +155,7 @@ impl HistoryCache {
         }
         let filtered = self.rules.timed && known.is_some_and(|id| self.is_time_filtered(id, now.steady));
         if !filtered
-            && let Some(refusal) = self.refusal(known, change.payload.len())
+            && let Some(refusal) = self.refusal(known, change.payload.size())
             && (limited || !matches!(refusal, Insertion::Full(_)))
         {
             return refusal;
@@ -339,7 +339,7 @@ impl HistoryCache {
     #[inline]
     fn total_limit(&self, len: usize, victim: Option<Id>) -> Option<Limit> {
         let staying = self.len() - self.notices - usize::from(victim.is_some());
-        let freed = victim.map_or(0, |id| self.samples[id].content.payload.len());
+        let freed = victim.map_or(0, |id| self.samples[id].content.payload.size());
         if staying >= self.rules.limits.samples {
             Some(Limit::Samples)
         } else if staying > 0 && self.bytes - freed + len > self.rules.limits.bytes {

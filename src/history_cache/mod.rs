@@ -163,7 +163,7 @@ impl HistoryCache {
     fn push_sample(&mut self, instance_id: Id, content: Content) -> Id {
         let instance = &mut self.instances[instance_id];
         let expires = content.expires;
-        self.bytes += content.payload.len();
+        self.bytes += content.payload.size();
         self.arrivals += 1;
         let id = self.samples.insert(Sample {
             content,
@@ -187,7 +187,7 @@ impl HistoryCache {
         let instance = &mut self.instances[sample.instance];
         self.queue.unlink(&mut self.samples, id, &sample);
         instance.queue.unlink(&mut self.samples, id, &sample);
-        self.bytes -= sample.content.payload.len();
+        self.bytes -= sample.content.payload.size();
         if instance.notice == id {
             instance.notice = Id::NONE;
             self.notices -= 1;

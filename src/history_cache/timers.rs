@@ -92,7 +92,7 @@ impl HistoryCache {
 
     fn release(&mut self, id: Id, now: Instant) {
         let Some(content) = self.take_held(id).filter(|held| held.expires > now) else { return };
-        if self.refusal(Some(id), content.payload.len()).is_some() {
+        if self.refusal(Some(id), content.payload.size()).is_some() {
             self.hold(id, content, now);
         } else {
             self.store(id, content, now);

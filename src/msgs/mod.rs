@@ -17,6 +17,8 @@
 
 pub mod action;
 mod description;
+#[cfg(feature = "sensor_msgs")]
+mod loanable;
 #[cfg(feature = "serde")]
 #[doc(hidden)]
 #[macro_use]

@@ -1,12 +1,12 @@
 //! The ways to give a node a callback: in its default group, in an exclusive group with state, or in a reentrant one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::topic::WithInfo;
 use super::{Call, GoalRequest, IntoTopic, Node, Responder};
 use crate::Result;
-use crate::cdr::{Action, Message, Service};
-use crate::dds::SampleInfo;
+use crate::cdr::{Action, Loanable, Message, Service};
+use crate::dds::{SampleInfo, View};
 use crate::executor::{self, Executor, Handle, Member, Outcome, Spawner, TimerHandle};
 use crate::waitset::Source;
 
@@ -169,8 +169,26 @@ macro_rules! callbacks {
             topic: impl IntoTopic,
             $($mut)? callback: impl $Fn($($State,)? T, SampleInfo) -> O + Send + $Shared + 'static,
         ) -> Result<Handle> {
-            let source = WithInfo(self.node().subscription(topic)?);
+            let source = self.node().subscription(topic)?.with_info();
             Ok(self.on(source, move |$($state,)? (message, info)| callback($($state,)? message, info)))
+        }
+
+        /// Calls `callback` with each message on a topic, which it shares with this context's other subscriptions.
+        pub fn subscribe_shared<T: Message, O: Outcome>(
+            &self,
+            topic: impl IntoTopic,
+            callback: impl $Fn($($State,)? Arc<T>) -> O + Send + $Shared + 'static,
+        ) -> Result<Handle> {
+            Ok(self.on(self.node().subscription(topic)?.shared(), callback))
+        }
+
+        /// Calls `callback` with a view of each message on a topic, whose data is not copied.
+        pub fn subscribe_view<T: Loanable, O: Outcome>(
+            &self,
+            topic: impl IntoTopic,
+            callback: impl $Fn($($State,)? View<T>) -> O + Send + $Shared + 'static,
+        ) -> Result<Handle> {
+            Ok(self.on(self.node().subscription(topic)?.views(), callback))
         }
 
         /// Calls `callback` every `period` of the node's clock, so simulated time drives it.

@@ -27,6 +27,7 @@ mod endpoint;
 mod environment;
 mod events;
 mod graph;
+mod handover;
 mod lifecycle;
 mod logging;
 mod names;
@@ -49,6 +50,7 @@ pub use clock::{Clock, TimeJump};
 pub use context::{Context, ContextBuilder};
 pub use events::Events;
 pub use graph::{Graph, GraphEndpoint, Role};
+pub use handover::Publishable;
 pub use lifecycle::{
     Lifecycle, LifecycleNode, LifecycleState, ManagedPublisher, Transition, TransitionError, TransitionResult,
 };

@@ -1,14 +1,13 @@
 //! Publishers and subscriptions: a DDS writer or reader under a ROS name, listed under its node.
 
-use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Node;
 use super::endpoint::{Identity, Listed};
 use super::names::Channel;
 use super::remap::NameKind;
+use super::{Node, Publishable};
 use crate::Result;
 use crate::cdr::{Codec, Message, codec_of};
 use crate::dds::{Reader, SampleInfo, Writer};
@@ -143,10 +142,10 @@ impl<T: 'static> Publisher<T> {
         Ok(Self(Arc::new(node.writer(name, qos, codec)?)))
     }
 
-    /// Serializes and sends a message, given by reference or by value. Only a full keep-all history makes it wait.
+    /// Sends a message, given by reference, by value or as an `Arc`. Only a full keep-all history makes it wait.
     #[inline]
-    pub fn publish(&self, message: impl Borrow<T>) -> Result<()> {
-        self.0.write(message.borrow())
+    pub fn publish(&self, message: impl Publishable<T>) -> Result<()> {
+        message.write_to(&self.0)
     }
 
     /// The topic's full name.
@@ -207,6 +206,11 @@ impl<T: 'static> Subscription<T> {
         Some((sample.data, sample.info))
     }
 
+    /// The same subscription as a source of [messages with their info](Self::take_with_info).
+    pub fn with_info(self) -> impl Source<Item = (T, SampleInfo)> + Send + Sync {
+        Taking(self, Self::take_with_info)
+    }
+
     /// Blocks until there is a message, and takes it.
     pub fn receive(&self, timeout: Duration) -> Result<T> {
         self.0.node().wait(format_args!("a message on {}", self.topic()), timeout, |context| {
@@ -262,21 +266,21 @@ impl<T: 'static> Source for Subscription<T> {
     }
 }
 
-/// A subscription whose items come with their [`SampleInfo`].
-pub(super) struct WithInfo<T>(pub Subscription<T>);
+/// A subscription whose items are taken in another way than by [`Subscription::take`].
+pub(super) struct Taking<T, Take>(pub Subscription<T>, pub Take);
 
-impl<T: 'static> Waitable for WithInfo<T> {
+impl<T: 'static, Take> Waitable for Taking<T, Take> {
     fn signal(&self) -> &Signal {
         self.0.signal()
     }
 }
 
-impl<T: 'static> Source for WithInfo<T> {
-    type Item = (T, SampleInfo);
+impl<T: 'static, Item, Take: Fn(&Subscription<T>) -> Option<Item>> Source for Taking<T, Take> {
+    type Item = Item;
 
     #[inline]
     fn take_one(&self) -> Option<Self::Item> {
-        self.0.take_with_info()
+        self.1(&self.0)
     }
 
     fn kind(&self) -> Kind {

@@ -22,6 +22,16 @@ pub(crate) trait Outbox {
     /// Sends the concatenation of `parts`, cut into datagrams of `segment` bytes, the last of which may be shorter.
     /// Never blocks: false means that there is no room now and that the caller may try again.
     fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool;
+
+    /// Whether `payload` can travel to `to` beside a datagram, with no copy.
+    fn can_attach(&self, _to: SocketAddr, _payload: &Payload) -> bool {
+        false
+    }
+
+    /// Like [`Self::send`], with the payload of the one DATA among `parts` that has none.
+    fn send_attached(&self, _to: SocketAddr, _parts: &[IoSlice<'_>], _segment: usize, _payload: &Payload) -> bool {
+        true
+    }
 }
 
 /// The way to a remote endpoint.
@@ -46,11 +56,20 @@ impl Route {
 pub(super) struct Unsent {
     bytes: Vec<u8>,
     segment: usize,
+    attachment: Option<Payload>,
+}
+
+#[inline]
+fn send(outbox: &dyn Outbox, route: &Route, parts: &[IoSlice<'_>], segment: usize, attached: Option<&Payload>) -> bool {
+    match attached {
+        None => outbox.send(route.address, parts, segment),
+        Some(payload) => outbox.send_attached(route.address, parts, segment, payload),
+    }
 }
 
 impl Unsent {
     pub(super) fn retry(&self, outbox: &dyn Outbox, route: &Route) -> bool {
-        outbox.send(route.address, &[IoSlice::new(&self.bytes)], self.segment)
+        send(outbox, route, &[IoSlice::new(&self.bytes)], self.segment, self.attachment.as_ref())
     }
 }
 
@@ -83,6 +102,10 @@ pub(super) struct Packer<'a> {
     segment: usize,
     sent: usize,
     unsent: Vec<Unsent>,
+    /// That of the open datagram.
+    attachment: Option<Payload>,
+    /// The size of all that have been attached.
+    pub attached: usize,
 }
 
 impl Packer<'_> {
@@ -108,10 +131,12 @@ impl Packer<'_> {
             segment: 0,
             sent: 0,
             unsent,
+            attachment: None,
+            attached: 0,
         };
         fill(&mut packer);
         packer.close_datagram();
-        packer.send_train();
+        packer.send_train(None);
         packer.unsent
     }
 
@@ -133,6 +158,20 @@ impl Packer<'_> {
             self.open_datagram();
         }
         Emitter::new(self.buffer, ByteOrder::Little)
+    }
+
+    /// Like [`Self::room_for`], in a datagram that has `payload` attached, if the route can carry it so.
+    #[inline]
+    pub(super) fn room_attaching(&mut self, len: usize, payload: &Payload) -> Option<Emitter<'_>> {
+        if !payload.is_held() || !self.outbox.can_attach(self.route.address, payload) {
+            return None;
+        }
+        if self.attachment.is_some() {
+            self.open_datagram();
+        }
+        self.room_for(len);
+        (self.attachment, self.attached) = (Some(payload.clone()), self.attached + payload.len());
+        Some(Emitter::new(self.buffer, ByteOrder::Little))
     }
 
     /// Adds the part of `payload` that the submessage just written announced, and its padding.
@@ -168,13 +207,15 @@ impl Packer<'_> {
             return;
         }
         if len > self.segment {
-            self.send_train();
+            self.send_train(None);
             self.segment = len;
         }
         self.datagram = self.end();
         let train_len = self.datagram.wire - self.train.wire;
-        if len < self.segment || train_len + self.route.max_datagram > MAX_DATAGRAM || train_len >= MAX_TRAIN * len {
-            self.send_train();
+        let is_full = train_len + self.route.max_datagram > MAX_DATAGRAM || train_len >= MAX_TRAIN * len;
+        let attachment = self.attachment.take();
+        if len < self.segment || is_full || attachment.is_some() {
+            self.send_train(attachment);
             self.sent += self.datagram.wire;
             self.buffer.clear();
             self.splices.clear();
@@ -182,7 +223,7 @@ impl Packer<'_> {
         }
     }
 
-    fn send_train(&mut self) {
+    fn send_train(&mut self, attachment: Option<Payload>) {
         let (from, to) = (self.train, self.datagram);
         if from.wire == to.wire {
             return;
@@ -196,9 +237,9 @@ impl Packer<'_> {
             next = splice.at;
         }
         parts.push(IoSlice::new(&self.buffer[next..to.bytes]));
-        if self.is_blocked() || !self.outbox.send(self.route.address, &parts, self.segment) {
+        if self.is_blocked() || !send(self.outbox, &self.route, &parts, self.segment, attachment.as_ref()) {
             let bytes = parts.iter().map(|part| &**part).collect::<Vec<_>>().concat();
-            self.unsent.push(Unsent { bytes, segment: self.segment });
+            self.unsent.push(Unsent { bytes, segment: self.segment, attachment });
         }
     }
 }

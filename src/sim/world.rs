@@ -137,7 +137,7 @@ impl World {
             drop(state);
             let received = Received { from: packet.from, len: packet.bytes.len(), segment: packet.bytes.len().max(1) };
             if let Progress::Paused(bookmark) =
-                inbox.receive(&packet.bytes, received, packet.bookmark, now, &|| parker.is_notified())
+                inbox.receive(&packet.bytes, received, None, packet.bookmark, now, &|| parker.is_notified())
             {
                 self.state.lock().in_flight.insert(place, Packet { bookmark, ..packet });
             }

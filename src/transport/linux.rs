@@ -4,7 +4,7 @@
 use std::io::{self, IoSlice};
 use std::mem::{self, size_of};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use mio::{Registry, Token};
@@ -88,16 +88,27 @@ pub(super) fn mtu(socket: &Socket, name: &str) -> io::Result<usize> {
     }
 }
 
+/// The effective user of the process at the other end of a Unix socket (unix(7), `SO_PEERCRED`).
+pub(super) fn peer_user(socket: BorrowedFd<'_>) -> io::Result<libc::uid_t> {
+    // The process id is 0 from another PID namespace, which rustix's type for this cannot hold.
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut len = size_of_val(&peer) as libc::socklen_t;
+    let (level, name) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
+    // SAFETY: the pointer and length describe `peer`, which outlives the call.
+    let status = unsafe { libc::getsockopt(socket.as_raw_fd(), level, name, (&raw mut peer).cast(), &raw mut len) };
+    if status < 0 { Err(io::Error::last_os_error()) } else { Ok(peer.uid) }
+}
+
 /// Of the polls that watch a socket, a datagram wakes only the first, in order of watching, that has a thread in it.
-pub(super) fn watch(registry: &Registry, socket: &Socket, token: Token) -> io::Result<()> {
+pub(super) fn watch(registry: &Registry, socket: impl AsFd, token: Token) -> io::Result<()> {
     add(registry, socket, token, EventFlags::EXCLUSIVE)
 }
 
-pub(super) fn unwatch(registry: &Registry, socket: &Socket) -> io::Result<()> {
+pub(super) fn unwatch(registry: &Registry, socket: impl AsFd) -> io::Result<()> {
     Ok(epoll::delete(registry, socket)?)
 }
 
-fn add(registry: &Registry, source: impl AsFd, token: Token, flags: EventFlags) -> io::Result<()> {
+pub(super) fn add(registry: &Registry, source: impl AsFd, token: Token, flags: EventFlags) -> io::Result<()> {
     Ok(epoll::add(registry, source, EventData::new_u64(token.0 as u64), EventFlags::IN | EventFlags::ET | flags)?)
 }
 

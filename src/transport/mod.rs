@@ -2,6 +2,7 @@
 
 mod linux;
 mod poller;
+pub(crate) mod shm;
 mod socket;
 mod udp;
 

@@ -1,10 +1,11 @@
 //! Waiting for sockets, for a time, or for another thread.
 
 use std::io::{self, ErrorKind};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use mio::{Events, Poll, Registry, Token, Waker};
-use socket2::Socket;
+use rustix::event::epoll::EventFlags;
 
 use super::linux::{self, Timer};
 
@@ -57,11 +58,16 @@ impl Bell {
         self.timer.set(delay).expect("our own timer takes any delay");
     }
 
-    pub(crate) fn watch(&self, socket: &Socket, key: usize) -> io::Result<()> {
+    pub(crate) fn watch(&self, socket: impl AsFd, key: usize) -> io::Result<()> {
         linux::watch(&self.registry, socket, Token(key))
     }
 
-    pub(super) fn unwatch(&self, socket: &Socket) -> io::Result<()> {
+    /// Like [`Self::watch`], for a poll within this one. It wakes every poll that watches it.
+    pub(super) fn watch_poll(&self, poll: impl AsFd, key: usize) -> io::Result<()> {
+        linux::add(&self.registry, poll, Token(key), EventFlags::empty())
+    }
+
+    pub(super) fn unwatch(&self, socket: impl AsFd) -> io::Result<()> {
         linux::unwatch(&self.registry, socket)
     }
 }

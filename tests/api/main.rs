@@ -4,4 +4,6 @@ mod dds;
 mod executor;
 mod messages;
 mod ros;
+#[cfg(feature = "sensor_msgs")]
+mod same_host;
 mod udp;

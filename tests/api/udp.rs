@@ -15,7 +15,8 @@ use spindle::waitset::{WaitResult, WaitSet};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 fn participant() -> Participant {
-    Participant::with_config(Config::default().range(DiscoveryRange::Localhost).domain(99)).unwrap()
+    Participant::with_config(Config::default().range(DiscoveryRange::Localhost).domain(99).shared_memory(false))
+        .unwrap()
 }
 
 /// A writer and a reader in participants of their own, on a topic that no other test has.

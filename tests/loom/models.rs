@@ -25,6 +25,7 @@ mod cdr {
 mod error;
 #[path = "../../src/executor/mod.rs"]
 mod executor;
+mod ring;
 mod sync;
 #[path = "../../src/time.rs"]
 mod time;

@@ -39,7 +39,7 @@ struct Item {
 
 impl Step {
     pub(in crate::dds) fn bytes(&self) -> usize {
-        if let Self::Change(arrival) = self { arrival.change.payload.len() } else { 0 }
+        if let Self::Change(arrival) = self { arrival.change.payload.size() } else { 0 }
     }
 }
 

@@ -17,6 +17,7 @@ use crate::dds::hooks;
 use crate::payload::trim_spare_buffers;
 use crate::sync::Mutex;
 use crate::time::Instant;
+use crate::transport::shm::trim_shared_buffers;
 use crate::transport::{Bell, Poller};
 use crate::waitset::runtime::system_now;
 
@@ -79,7 +80,7 @@ impl Background {
         ticket
     }
 
-    /// A waiter is leaving with part of a datagram unread, of which no poll would tell.
+    /// A waiter is leaving with part of a datagram or of a ring unread, of which no poll would tell.
     pub(super) fn check_soon(&self, now: Instant) {
         let mut agenda = self.agenda.lock();
         agenda.check_at = agenda.check_at.min(now + TAKEOVER_DELAY);
@@ -119,6 +120,7 @@ impl Reactor {
             let now = system_now();
             if now >= trim_at {
                 trim_spare_buffers();
+                trim_shared_buffers();
                 trim_at = now + TRIM_INTERVAL;
             }
             let is_check_due = {
@@ -173,7 +175,7 @@ impl Reactor {
         for _ in 0..MAX_STEPS_BETWEEN_ALARMS {
             let mut intake = self.intake.lock();
             readable.drain(..).for_each(|key| intake.mark_readable(key));
-            if intake.step(system_now(), || false) == Step::Idle {
+            if intake.step(system_now(), false, || false) == Step::Idle {
                 return (Mode::Watching, Instant::NEVER);
             }
             drop(intake);

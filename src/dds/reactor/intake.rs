@@ -1,50 +1,23 @@
 //! Reads the sockets that have datagrams, in turn, and hands each datagram to its participant.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::dds::environment::{Bookmark, Inbox, Progress};
+use super::source::Source;
+use crate::dds::environment::{Bookmark, Progress};
+use crate::payload::Payload;
 use crate::time::Instant;
-use crate::transport::{Channel, RECEIVE_BUFFER_LEN, Received, UdpTransport};
+use crate::transport::{RECEIVE_BUFFER_LEN, Received};
 
 /// After this long with datagrams left over, the receiver is not keeping up. Pausing then would only serve
 /// stale samples to keep-last readers, which want the newest.
 const MAX_LAG: Duration = Duration::from_millis(5);
-/// Data goes ahead of discovery, so that a goodbye does not overtake a last sample, but only so many times in a row.
-const MAX_DATA_IN_A_ROW: u32 = 256;
 
-/// What a poller calls one socket of one participant.
-pub(super) fn key(source: usize, channel: Channel) -> usize {
-    source << 2 | channel as usize
-}
-
-struct Source {
-    transport: Arc<UdpTransport>,
-    inbox: Arc<dyn Inbox>,
-    /// The channels that have not been found empty since they were last reported.
-    readable: [bool; 3],
-    data_in_a_row: u32,
-}
-
-impl Source {
-    fn receive(&mut self, buffer: &mut [u8]) -> Option<Received> {
-        let mut channels = Channel::ALL;
-        if self.data_in_a_row >= MAX_DATA_IN_A_ROW {
-            channels.reverse();
-        }
-        channels.into_iter().find_map(|channel| {
-            let readable = &mut self.readable[channel as usize];
-            let received = readable.then(|| self.transport.receive(channel, buffer)).flatten();
-            *readable = received.is_some();
-            if *readable {
-                self.data_in_a_row = if channel == Channel::Data { self.data_in_a_row.saturating_add(1) } else { 0 };
-            }
-            received
-        })
-    }
+/// What a poller calls one socket or doorbell of one participant.
+pub(super) fn key(source: usize, part: usize) -> usize {
+    source << 3 | part
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,52 +31,68 @@ pub(super) enum Step {
     Paused,
 }
 
+/// What is in the buffer, and whose it is.
+struct Arrived {
+    source: usize,
+    received: Received,
+    attachment: Option<Payload>,
+    bookmark: Bookmark,
+}
+
 pub(super) struct Intake {
     sources: HashMap<usize, Source>,
     /// The sources with a readable channel.
     queue: VecDeque<usize>,
     buffer: Box<[u8]>,
-    /// What is still in the buffer, and whose it is.
-    paused: Option<(usize, Received, Bookmark)>,
+    paused: Option<Arrived>,
+    owes_a_look: bool,
     /// When a keep-last reader was first served since the sockets were last empty.
     busy_since: Instant,
 }
 
 impl Intake {
     pub(super) fn new() -> Self {
-        let (sources, queue, paused) = Default::default();
-        Self { sources, queue, buffer: vec![0; RECEIVE_BUFFER_LEN].into(), paused, busy_since: Instant::NEVER }
+        let (sources, queue, paused, owes_a_look) = Default::default();
+        Self {
+            sources,
+            queue,
+            buffer: vec![0; RECEIVE_BUFFER_LEN].into(),
+            paused,
+            owes_a_look,
+            busy_since: Instant::NEVER,
+        }
     }
 
-    pub(super) fn add(&mut self, id: usize, transport: Arc<UdpTransport>, inbox: Arc<dyn Inbox>) {
-        self.sources.insert(id, Source { transport, inbox, readable: [false; 3], data_in_a_row: 0 });
+    pub(super) fn add(&mut self, id: usize, source: Source) {
+        self.sources.insert(id, source);
     }
 
-    /// Returns the inbox, to be dropped without this lock.
-    pub(super) fn remove(&mut self, id: usize) -> Option<Arc<dyn Inbox>> {
+    /// Returns the source, to be dropped without this lock.
+    pub(super) fn remove(&mut self, id: usize) -> Option<Source> {
         self.queue.retain(|&queued| queued != id);
-        self.paused.take_if(|(paused, ..)| *paused == id);
-        self.sources.remove(&id).map(|source| source.inbox)
+        self.paused.take_if(|paused| paused.source == id);
+        self.sources.remove(&id)
     }
 
     pub(super) fn mark_readable(&mut self, key: usize) {
-        let (id, channel) = (key >> 2, key & 3);
+        let (id, part) = (key >> 3, key & 7);
         let Some(source) = self.sources.get_mut(&id) else { return };
         if !self.queue.contains(&id) {
             self.queue.push_back(id);
         }
-        source.readable[channel] = true;
-        source.readable[Channel::Data as usize] = true;
+        source.mark_readable(part);
     }
 
     /// Takes in one receive's worth, stopping short if `has_work` says that the caller has samples to take first.
-    pub(super) fn step(&mut self, now: Instant, has_work: impl Fn() -> bool) -> Step {
-        let Some((id, received, bookmark)) = self.paused.take().or_else(|| self.receive()) else {
+    pub(super) fn step(&mut self, now: Instant, spins: bool, has_work: impl Fn() -> bool) -> Step {
+        let Some(arrived) = self.paused.take().or_else(|| self.receive(spins)) else {
             self.busy_since = Instant::NEVER;
             return Step::Idle;
         };
         let lagging = now > self.busy_since + MAX_LAG;
-        match self.sources[&id].inbox.receive(&self.buffer, received, bookmark, now, &|| !lagging && has_work()) {
+        let Arrived { source, received, ref attachment, bookmark } = arrived;
+        let (inbox, may_pause) = (&self.sources[&source].inbox, || !lagging && has_work());
+        match inbox.receive(&self.buffer, received, attachment.as_ref(), bookmark, now, &may_pause) {
             Progress::Done { had_samples, perishable } => {
                 if perishable {
                     self.busy_since = self.busy_since.min(now);
@@ -112,7 +101,7 @@ impl Intake {
             }
             Progress::Paused(bookmark) => {
                 self.busy_since = self.busy_since.min(now);
-                self.paused = Some((id, received, bookmark));
+                self.paused = Some(Arrived { bookmark, ..arrived });
                 Step::Paused
             }
         }
@@ -122,13 +111,37 @@ impl Intake {
         self.paused.is_some()
     }
 
-    fn receive(&mut self) -> Option<(usize, Received, Bookmark)> {
-        while let Some(id) = self.queue.pop_front() {
-            if let Some(received) = self.sources.get_mut(&id)?.receive(&mut self.buffer) {
-                self.queue.push_back(id);
-                return Some((id, received, Bookmark::default()));
-            }
+    /// Whether a ring may get or hold a record of which no poll will tell.
+    pub(super) fn owes_a_look(&self) -> bool {
+        self.owes_a_look
+    }
+
+    /// Queues the sources whose rings hold records, and says whether any source is queued.
+    pub(super) fn look_at_rings(&mut self) -> bool {
+        if self.queue.is_empty() {
+            self.queue.extend(self.sources.iter().filter(|(_, source)| source.has_records()).map(|(id, _)| id));
         }
-        None
+        !self.queue.is_empty()
+    }
+
+    /// A caller that `spins` spares the senders the system call that would wake it.
+    fn receive(&mut self, spins: bool) -> Option<Arrived> {
+        loop {
+            while let Some(id) = self.queue.pop_front() {
+                let source = self.sources.get_mut(&id)?;
+                let arrived = source.receive(&mut self.buffer);
+                // At once, since the caller may not be back for a long time.
+                self.owes_a_look |= spins || !source.ask_for_wake_up();
+                if let Some((received, attachment)) = arrived {
+                    self.queue.push_back(id);
+                    return Some(Arrived { source: id, received, attachment, bookmark: Bookmark::default() });
+                }
+            }
+            if spins || !self.owes_a_look {
+                return None;
+            }
+            self.queue.extend(self.sources.iter().filter(|(_, source)| !source.ask_for_wake_up()).map(|(id, _)| id));
+            self.owes_a_look = !self.queue.is_empty();
+        }
     }
 }

@@ -3,10 +3,11 @@
 mod background;
 mod intake;
 mod seat;
+mod source;
 
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::alarm::{Alarm, Ticket};
@@ -16,12 +17,13 @@ use crate::rtps::GuidPrefix;
 use crate::rtps::discovery::{Network, Ports};
 use crate::sync::Mutex;
 use crate::time::{AtomicInstant, Instant};
-use crate::transport::{Bell, Poller, UdpTransport};
+use crate::transport::{Bell, Poller, UdpTransport, shm};
 use crate::waitset::runtime;
 use crate::{Error, Result};
 use background::Background;
 use intake::Intake;
 use seat::Seat;
+use source::{DOORBELL, Source, UNIX_SOCKETS};
 
 #[repr(u8)]
 enum SeatState {
@@ -38,6 +40,8 @@ struct Reactor {
     seat_left_at: AtomicInstant,
     /// The threads that wait on their condition variables because the seat was taken.
     followers: AtomicUsize,
+    /// The open participants that want the seat to spin.
+    busy_pollers: AtomicUsize,
     intake: Mutex<Intake>,
     background: Background,
     ports_opened: AtomicUsize,
@@ -53,7 +57,7 @@ impl Reactor {
             return Ok(reactor);
         }
         let ((poller, seat_bell), (background, pollers)) = (Poller::new()?, Background::new()?);
-        let (seat_state, seat_left_at, followers, ports_opened) = Default::default();
+        let (seat_state, seat_left_at, followers, busy_pollers, ports_opened) = Default::default();
         let (seat, intake) = (Mutex::new(Seat::new(poller)), Mutex::new(Intake::new()));
         let reactor: &Self = Box::leak(Box::new(Self {
             seat,
@@ -61,6 +65,7 @@ impl Reactor {
             seat_state,
             seat_left_at,
             followers,
+            busy_pollers,
             intake,
             background,
             ports_opened,
@@ -93,8 +98,20 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
         let (transport, network) = UdpTransport::open(config.domain, config.range, config.resolve_static_peers()?)?;
         (Some(Arc::new(transport)), network)
     };
-    let port = Arc::new(UdpPort { reactor, id: reactor.ports_opened.fetch_add(1, Relaxed), transport });
+    let rings = open_rings(config, prefix);
+    let links = rings.as_ref().map(|rings| rings.sender().clone()).map_err(String::clone);
+    let (id, rings) = (reactor.ports_opened.fetch_add(1, Relaxed), Mutex::new(rings.ok()));
+    let port = Arc::new(UdpPort { reactor, id, transport, links, rings, busy_polls: config.busy_poll.into() });
+    reactor.busy_pollers.fetch_add(config.busy_poll.into(), Relaxed);
     Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix })
+}
+
+fn open_rings(config: &Config, prefix: GuidPrefix) -> Result<shm::Receiver, String> {
+    if !config.shared_memory || config.range == DiscoveryRange::Off {
+        return Err("shared memory is turned off".into());
+    }
+    let opened = shm::Receiver::open(prefix).map_err(|error| format!("shared memory cannot be set up: {error}"));
+    opened.inspect_err(|reason| tracing::warn!("all traffic goes by UDP: {reason}"))
 }
 
 /// Has the background thread call `ready` whenever `socket` gets data. A process can set this once.
@@ -107,6 +124,10 @@ struct UdpPort {
     id: usize,
     /// `None` when discovery is off.
     transport: Option<Arc<UdpTransport>>,
+    links: Result<Arc<shm::Sender>, String>,
+    /// Until the intake takes them over.
+    rings: Mutex<Option<shm::Receiver>>,
+    busy_polls: AtomicBool,
 }
 
 impl Port for UdpPort {
@@ -120,9 +141,15 @@ impl Port for UdpPort {
 
     fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<()> {
         let Some(transport) = &self.transport else { return Ok(()) };
-        self.reactor.intake.lock().add(self.id, transport.clone(), inbox);
-        let watch = |bell| transport.watch(bell, |channel| intake::key(self.id, channel));
-        let watched = self.reactor.socket_bells().into_iter().try_for_each(watch);
+        let (rings, key) = (self.rings.lock().take(), |part| intake::key(self.id, part));
+        // Under this lock, so that no report finds the source missing.
+        let mut intake = self.reactor.intake.lock();
+        let watched = self.reactor.socket_bells().into_iter().try_for_each(|bell| {
+            transport.watch(bell, |channel| key(channel as usize))?;
+            rings.iter().try_for_each(|rings| rings.watch(bell, key(DOORBELL), key(UNIX_SOCKETS)))
+        });
+        intake.add(self.id, Source::new(transport.clone(), rings, inbox));
+        drop(intake);
         watched.inspect_err(|_| self.close()).map_err(|error| Error::system("watch the sockets", error))
     }
 
@@ -131,12 +158,18 @@ impl Port for UdpPort {
     }
 
     fn close(&self) {
+        self.reactor.busy_pollers.fetch_sub(self.busy_polls.swap(false, Relaxed).into(), Relaxed);
         let Some(transport) = &self.transport else { return };
+        self.links.iter().for_each(|links| links.close());
+        let source = self.reactor.intake.lock().remove(self.id);
         for bell in self.reactor.socket_bells() {
             // This fails only for a socket that was never watched.
-            let _ = transport.unwatch(bell);
+            let _ = (transport.unwatch(bell), source.as_ref().and_then(Source::rings).map(|rings| rings.unwatch(bell)));
         }
-        let inbox = self.reactor.intake.lock().remove(self.id);
-        drop(inbox);
+    }
+
+    #[inline]
+    fn same_host(&self) -> Result<&shm::Sender, &str> {
+        self.links.as_deref().map_err(String::as_str)
     }
 }

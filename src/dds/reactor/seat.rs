@@ -16,17 +16,21 @@ const MAX_STEPS_WHEN_DUE: u32 = 256;
 const STEPS_BETWEEN_POLLS: u32 = 32;
 /// After delivering this often only to other threads, a thread leaves the seat to them.
 const MAX_DELIVERIES_FOR_OTHERS: u32 = 4;
+/// How often a spinning thread looks at the rings between two looks at the sockets, which take a system call.
+const SPINS_BETWEEN_POLLS: u32 = 128;
 
 pub(super) struct Seat {
     poller: Poller,
     /// When the seat's timer rings. A wait with a later deadline leaves it alone, which saves a system call.
     rings_at: Instant,
     steps_since_poll: u32,
+    /// Whether the last step left something of which no poll will tell.
+    owes_a_look: bool,
 }
 
 impl Seat {
     pub(super) fn new(poller: Poller) -> Self {
-        Self { poller, rings_at: Instant::NEVER, steps_since_poll: 0 }
+        Self { poller, rings_at: Instant::NEVER, steps_since_poll: 0, owes_a_look: false }
     }
 }
 
@@ -53,6 +57,9 @@ impl Reactor {
         let Some(mut seat) = self.seat.try_lock() else { return false };
         self.seat_state.store(SeatState::Working as u8, Relaxed);
         let (outcome, now) = work(&mut seat);
+        if seat.owes_a_look {
+            self.background.check_soon(now);
+        }
         self.seat_left_at.set(now);
         self.seat_state.store(SeatState::Vacant as u8, SeqCst);
         outcome
@@ -66,7 +73,8 @@ impl Reactor {
         self.in_seat(|seat| {
             self.look(seat);
             let now = system_now();
-            (0..STEPS_BETWEEN_POLLS).any(|_| self.intake.lock().step(now, || false) == Step::Idle);
+            (0..STEPS_BETWEEN_POLLS).any(|_| self.intake.lock().step(now, false, || false) == Step::Idle);
+            seat.owes_a_look = self.intake.lock().owes_a_look();
             (true, now)
         });
     }
@@ -76,17 +84,19 @@ impl Reactor {
         let (mut has_looked, mut steps_when_due, mut for_others) = (false, 0, 0);
         loop {
             let (now, has_followers) = (system_now(), self.followers.load(Relaxed) > 0);
-            let step = self.intake.lock().step(now, || parker.is_notified());
+            let (spins, mut intake) = (self.busy_pollers.load(Relaxed) > 0, self.intake.lock());
+            // If this thread leaves, the followers depend on a wake-up of the background thread.
+            let step = intake.step(now, spins && !has_followers, || parker.is_notified());
+            seat.owes_a_look = step == Step::Paused || intake.owes_a_look();
+            drop(intake);
             hooks::run_deferred();
             let is_due = parker.is_notified() || now >= deadline;
             match step {
-                Step::Paused => {
-                    self.background.check_soon(now);
-                    return (true, now);
-                }
+                Step::Paused => return (true, now),
                 Step::Idle if is_due && has_looked => return (true, now),
                 Step::Idle if is_due => self.look(seat),
                 Step::Idle if for_others >= MAX_DELIVERIES_FOR_OTHERS => return (false, now),
+                Step::Idle if spins => self.spin(seat, parker),
                 Step::Idle => self.sleep(seat, parker, deadline, now),
                 Step::Received { had_samples, lagging } => {
                     seat.steps_since_poll += 1;
@@ -103,6 +113,17 @@ impl Reactor {
             }
             has_looked = true;
         }
+    }
+
+    fn spin(&self, seat: &mut Seat, parker: &Parker) {
+        batching::before_wait();
+        for _ in 0..SPINS_BETWEEN_POLLS {
+            if parker.is_notified() || self.intake.lock().look_at_rings() {
+                return;
+            }
+            std::hint::spin_loop();
+        }
+        self.look(seat);
     }
 
     fn sleep(&self, seat: &mut Seat, parker: &Parker, deadline: Instant, now: Instant) {
@@ -134,5 +155,8 @@ impl Reactor {
         seat.steps_since_poll = 0;
         let mut intake = self.intake.lock();
         seat.poller.readable().for_each(|key| intake.mark_readable(key));
+        if seat.owes_a_look {
+            intake.look_at_rings();
+        }
     }
 }

@@ -49,7 +49,7 @@ impl Intake<'_> {
     pub(super) fn offer_to_inbox(&mut self, writer: Guid, key: KeyHash, change: Change) -> Result<(), Change> {
         let Some(inbox) = &mut self.store.inbox else { return Ok(()) };
         let is_data = !change.key_only && change.kind == ChangeKind::Alive;
-        let len = change.payload.len();
+        let len = change.payload.size();
         if is_data && let Some(limit) = self.store.cache.limit_for(key, len) {
             self.account(Insertion::Full(limit), key, SampleIdentity { guid: writer, sequence: change.sequence });
             return Err(change);

@@ -4,6 +4,7 @@ mod duties;
 mod linger;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use super::environment::Shared;
 use super::group::{self, Team};
 use super::hooks::{self, Hook};
 use super::reader_core::ReaderCore;
+use super::serialize::Audience;
 use super::status::Board;
 use super::{EndpointInfo, Event, batching};
 use crate::cdr::KeyHash;
@@ -44,6 +46,7 @@ pub(crate) struct WriterCore {
     shared: Arc<Shared>,
     wants_variant: WantsVariant,
     this: Weak<Self>,
+    pub(super) audience: Audience,
     state: Mutex<State>,
 }
 
@@ -115,7 +118,7 @@ impl WriterCore {
                 board: Board::default(),
                 closed: false,
             });
-            Self { info, shared, wants_variant, this: this.clone(), state }
+            Self { info, shared, wants_variant, this: this.clone(), audience: Audience::default(), state }
         });
         core.arm(&mut core.state.lock());
         core
@@ -132,8 +135,8 @@ impl WriterCore {
     /// Writes `entry`, stamped with the time unless it has one, waiting up to `patience` for room in the history.
     #[inline]
     pub(crate) fn write(&self, mut entry: Entry, patience: Duration) -> Result<SequenceNumber> {
-        if entry.change.payload.len() > MAX_SAMPLE_SIZE {
-            return Err(self.too_large(entry.change.payload.len()));
+        if entry.change.payload.size() > MAX_SAMPLE_SIZE {
+            return Err(self.too_large(entry.change.payload.size()));
         }
         let mut state = self.state.lock();
         let was_batching = state.rtps.is_batching();
@@ -154,7 +157,7 @@ impl WriterCore {
     }
 
     #[cold]
-    fn too_large(&self, len: usize) -> Error {
+    pub(super) fn too_large(&self, len: usize) -> Error {
         Error::Limit(format!(
             "a sample of {len} bytes on {:?} is over the limit of {MAX_SAMPLE_SIZE}; send it in parts",
             self.info.topic
@@ -303,6 +306,7 @@ impl WriterCore {
     pub(super) fn match_local(&self, info: &Arc<EndpointInfo>, reader: &Arc<ReaderCore>) {
         let (state, now) = (&mut *self.state.lock(), self.shared.now());
         if state.insert_match(info) {
+            self.audience.local.store(true, Relaxed);
             let history = state.rtps.history();
             let next = if info.qos.durability == Durability::Volatile { history.last() + 1 } else { history.first() };
             state.local.push(LocalReader { core: reader.clone(), next, wants_variant: (self.wants_variant)(info) });
@@ -316,6 +320,9 @@ impl WriterCore {
         let state = &mut *self.state.lock();
         let is_new = state.insert_match(info);
         if is_new {
+            self.audience.remote.store(true, Relaxed);
+            let is_near = self.shared.port.same_host().is_ok_and(|links| links.is_linked(info.guid.prefix));
+            self.audience.near.fetch_or(is_near, Relaxed);
             state.rtps.add_reader(&peer.remote_reader(info, &self.shared.network, (self.wants_variant)(info)), now);
             self.transmit(state, now);
             hooks::defer(state.on_match.as_ref());

@@ -1,11 +1,10 @@
 //! A publisher that is silent unless its node is active.
 
-use std::borrow::Borrow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::Result;
-use crate::ros::Publisher;
+use crate::ros::{Publishable, Publisher};
 
 /// A publisher of a [`LifecycleNode`](super::LifecycleNode), which sends only while that is active. Clones share it.
 #[derive(Clone, Debug)]
@@ -17,7 +16,7 @@ pub struct ManagedPublisher<T> {
 
 impl<T: 'static> ManagedPublisher<T> {
     /// Publishes if the node is active. Otherwise the message is dropped, with a warning the first time.
-    pub fn publish(&self, message: impl Borrow<T>) -> Result<()> {
+    pub fn publish(&self, message: impl Publishable<T>) -> Result<()> {
         if self.is_active() {
             return self.publisher.publish(message);
         }

@@ -57,6 +57,12 @@ impl Peer {
         self.last_heard.get() + self.info.lease
     }
 
+    /// Where it receives samples, if it is one of ours on this host.
+    pub(crate) fn neighbour_address(&self, network: &Network) -> Option<SocketAddr> {
+        let address = self.data_route.address;
+        (self.info.spindle_version().is_some() && network.is_this_host(address.ip())).then_some(address)
+    }
+
     fn route_to(&self, endpoint: &EndpointInfo, network: &Network) -> Route {
         route_to(&self.info, &endpoint.locators, self.heard_from, network).unwrap_or(self.data_route)
     }

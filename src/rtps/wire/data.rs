@@ -25,6 +25,7 @@ pub(crate) struct Data<'a> {
     pub payload: &'a [u8],
     key_only: bool,
     inline_qos: Option<ParameterList<'a>>,
+    attachment: Option<&'a Payload>,
 }
 
 impl<'a> Data<'a> {
@@ -47,13 +48,23 @@ impl<'a> Data<'a> {
         let mut fields = body.section(fields_len.into())?;
         let (reader, writer, sequence) = (fields.entity()?, fields.entity()?, fields.sequence_from(1)?);
         let inline_qos = (flags & FLAG_INLINE_QOS != 0).then(|| ParameterList::parse(&mut body)).transpose()?;
-        Ok((Self { reader, writer, sequence, payload: body.rest(), key_only: false, inline_qos }, fields))
+        Ok((
+            Self { reader, writer, sequence, payload: body.rest(), key_only: false, inline_qos, attachment: None },
+            fields,
+        ))
     }
 
-    /// The change, with a copy of the payload.
+    /// Takes the payload that came beside the datagram, if this is the DATA that claims a sample and has no bytes.
+    #[inline]
+    pub(crate) fn attach(&mut self, attachment: Option<&'a Payload>) {
+        self.attachment = attachment.filter(|_| self.payload.is_empty() && !self.key_only);
+    }
+
+    /// The change, with the attached payload or a copy of its own.
     #[inline]
     pub(crate) fn to_change(self, source_time: Option<Timestamp>) -> Result<Change, Malformed> {
-        let mut change = Change { payload: Payload::copy_of(self.payload), ..Change::default() };
+        let payload = self.attachment.map_or_else(|| Payload::copy_of(self.payload), Payload::clone);
+        let mut change = Change { payload, ..Change::default() };
         self.describe(source_time, &mut change)?;
         Ok(change)
     }
@@ -134,6 +145,16 @@ impl Emitter<'_> {
             (_, true) => FLAG_KEY,
             (_, false) => FLAG_DATA,
         };
+        self.whole_change(reader, writer, change, content, len);
+    }
+
+    /// Writes a DATA whose sample travels beside the datagram.
+    pub(crate) fn attached_data(&mut self, reader: EntityId, writer: EntityId, change: &Change) {
+        self.whole_change(reader, writer, change, FLAG_DATA, 0);
+    }
+
+    #[inline]
+    fn whole_change(&mut self, reader: EntityId, writer: EntityId, change: &Change, content: u8, len: usize) {
         self.change_head(id::DATA, content, change, len, |out| {
             out.u16(DATA_FIELDS).entity(reader).entity(writer).sequence(change.sequence);
         });

@@ -27,6 +27,11 @@ impl Burst<'_, '_> {
     pub(super) fn change(&mut self, reader: EntityId, entry: &Entry, wanted: Range<u32>) -> Range<u32> {
         let (change, payload) = (&entry.change, entry.payload(self.wants_variant));
         let head = Emitter::TIME_LEN + Emitter::head_room(change);
+        if let Some(mut out) = self.packer.room_attaching(head, payload) {
+            out.source_time(change.source_time);
+            out.attached_data(reader, self.writer, change);
+            return wanted.end..wanted.end;
+        }
         // Leaves room for the heartbeat that rides on the last fragment.
         let fragment_size = (self.capacity - head - Heartbeat::LEN) & !3;
         if payload.len() <= fragment_size {

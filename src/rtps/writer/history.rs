@@ -130,7 +130,7 @@ impl History {
             self.instances.entry(entry.instance).or_default().push(self.last);
         }
         self.len += 1;
-        self.bytes += entry.change.payload.len();
+        self.bytes += entry.change.payload.size();
         self.slots.push_back(Slot { sequence: self.last, entry: Some(std::mem::take(entry)) });
         self.last
     }
@@ -202,7 +202,7 @@ impl History {
     fn remove_at(&mut self, index: usize) {
         let Slot { sequence, entry: Some(Entry { ref change, instance, .. }) } = self.slots[index] else { return };
         self.len -= 1;
-        self.bytes -= change.payload.len();
+        self.bytes -= change.payload.size();
         self.slots[index].entry = None;
         if self.tracks_instances() {
             self.untrack(instance, sequence);

@@ -166,7 +166,7 @@ impl Link {
             let repaired = self.send_repairs(&mut burst, turn);
             self.send_changes(&mut burst, turn.history, released);
             self.allowance = self.allowance.saturating_sub(burst.packer.len());
-            self.unasked.bytes += burst.packer.len();
+            self.unasked.bytes += burst.packer.len() + burst.packer.attached;
             // Asking in the middle of a repair would only bring requests for what is queued.
             if !self.readers.iter().any(ReaderProxy::has_requests) {
                 self.send_heartbeats(&mut burst, turn, repaired, self.next > before);

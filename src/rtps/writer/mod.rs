@@ -121,7 +121,7 @@ impl Writer {
     /// Moves a change out of `entry` into the history, which must have room. `mark` tells a burst from separate writes.
     #[inline]
     pub(crate) fn write(&mut self, entry: &mut Entry, now: Instant, mark: WaitMark) -> SequenceNumber {
-        let len = entry.change.payload.len();
+        let len = entry.change.payload.size();
         let sequence = self.history.push(entry);
         // A batch within the depth overwrites nothing unsent, and fits the cache of a reader like this writer.
         let Retention { depth, max_changes, .. } = *self.history.retention();

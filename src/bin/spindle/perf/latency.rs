@@ -8,15 +8,14 @@ use hdrhistogram::Histogram;
 use serde_json::json;
 use spindle::prelude::*;
 
-use super::{Arguments, CHECK_PERIOD, DEFAULT_SECONDS, PEER_PATIENCE, Probe, Report, executor_for};
+use super::{Arguments, CHECK_PERIOD, DEFAULT_SECONDS, PEER_PATIENCE, Probe, Prober, Report, executor_for};
 
 const PING: &str = "/spindle_perf/ping";
 const PONG: &str = "/spindle_perf/pong";
 
 struct Pinger {
-    publisher: Publisher<Probe>,
-    /// Its number is the time at which it was last sent, in nanoseconds since `start`.
-    probe: Probe,
+    /// Its probe's number is the time at which it was last sent, in nanoseconds since `start`.
+    prober: Prober,
     start: Instant,
     round_trips: Histogram<u64>,
 }
@@ -27,8 +26,8 @@ impl Pinger {
     }
 
     fn send(&mut self) -> spindle::Result<()> {
-        self.probe.number = self.now();
-        self.publisher.publish(&self.probe)
+        self.prober.probe.number = self.now();
+        self.prober.send()
     }
 }
 
@@ -38,22 +37,21 @@ pub fn ping(node: &Node, arguments: &Arguments) -> Result<Report, Box<dyn Error>
     replies.wait_for_publishers(1, PEER_PATIENCE)?;
     let round_trips = Histogram::new_with_max(3_600_000_000_000, 3)?;
     let pinger = Arc::new(Mutex::new(Pinger {
-        publisher: publisher.clone(),
-        probe: arguments.probe(),
+        prober: arguments.prober(publisher.clone()),
         start: Instant::now(),
         round_trips,
     }));
 
-    let (group, back_to_back) = (node.exclusive_group(pinger.clone()), arguments.period.is_none());
-    group.on(replies, move |pinger, reply| {
-        let mut pinger = pinger.lock().expect("no callback panics");
-        let nanos = pinger.now().saturating_sub(reply.number);
+    let (answered, timed, back_to_back) = (pinger.clone(), pinger.clone(), arguments.period.is_none());
+    arguments.on_probe(node, replies, move |number, _, _| {
+        let mut pinger = answered.lock().expect("no callback panics");
+        let nanos = pinger.now().saturating_sub(number);
         pinger.round_trips.saturating_record(nanos);
-        if back_to_back && reply.number == pinger.probe.number { pinger.send() } else { Ok(()) }
+        if back_to_back && number == pinger.prober.probe.number { pinger.send() } else { Ok(()) }
     });
     // Back to back, this only starts the exchange, and starts it again if pong had not yet matched our subscription.
-    group.timer(arguments.period.unwrap_or(CHECK_PERIOD), move |pinger| {
-        let mut pinger = pinger.lock().expect("no callback panics");
+    node.timer(arguments.period.unwrap_or(CHECK_PERIOD), move || {
+        let mut pinger = timed.lock().expect("no callback panics");
         if back_to_back && !pinger.round_trips.is_empty() { Ok(()) } else { pinger.send() }
     });
     executor_for(node, move || publisher.subscription_count() == 0)?
@@ -73,7 +71,13 @@ pub fn ping(node: &Node, arguments: &Arguments) -> Result<Report, Box<dyn Error>
 
 pub fn pong(node: &Node, arguments: &Arguments) -> Result<Report, Box<dyn Error>> {
     let publisher = node.publisher::<Probe>(PONG)?;
-    let echo = node.subscribe(PING, move |probe: Probe| publisher.publish(probe))?;
+    let echo = if arguments.loan {
+        node.subscribe_view(PING, move |view| {
+            publisher.publish_loan(view.message(), publisher.loan(view.data().len())?)
+        })?
+    } else {
+        node.subscribe(PING, move |probe: Probe| publisher.publish(probe))?
+    };
     let executor = Executor::new();
     executor.add(node)?;
     executor.spin_for(arguments.seconds.unwrap_or(Duration::MAX))?;

@@ -6,6 +6,8 @@ mod throughput;
 use std::error::Error;
 use std::io::{self, Write};
 
+use spindle::cdr::Loanable;
+use spindle::executor::{Handle, Outcome};
 use spindle::prelude::*;
 
 spindle::message! {
@@ -14,6 +16,10 @@ spindle::message! {
         number: u64,
         filler: Vec<u8>,
     }
+}
+
+impl Loanable for Probe {
+    const BULK: &str = "filler";
 }
 
 /// The number and the filler's length.
@@ -46,6 +52,14 @@ pub struct Arguments {
     /// How messages travel
     #[arg(long, default_value = "auto")]
     transport: Transport,
+
+    /// Publish loaned buffers, without filling them, and view messages in place
+    #[arg(long)]
+    loan: bool,
+
+    /// Spin in place of sleeping, which takes a core
+    #[arg(long)]
+    busy_poll: bool,
 
     /// End with one line of JSON
     #[arg(long)]
@@ -84,13 +98,48 @@ struct Report {
 }
 
 impl Arguments {
-    fn probe(&self) -> Probe {
-        Probe { number: 0, filler: vec![0xa5; (self.size as usize).saturating_sub(PROBE_OVERHEAD)] }
+    fn prober(&self, publisher: Publisher<Probe>) -> Prober {
+        let filler_len = (self.size as usize).saturating_sub(PROBE_OVERHEAD);
+        let filler = if self.loan { Vec::new() } else { vec![0xa5; filler_len] };
+        Prober { publisher, probe: Probe { number: 0, filler }, loan: self.loan.then_some(filler_len) }
+    }
+
+    /// Calls `callback` with the number, the length of the filler and the info of each probe.
+    fn on_probe<O: Outcome>(
+        &self,
+        node: &Node,
+        probes: Subscription<Probe>,
+        mut callback: impl FnMut(u64, usize, &SampleInfo) -> O + Send + 'static,
+    ) -> Handle {
+        if self.loan {
+            node.on(probes.views(), move |view| callback(view.message().number, view.data().len(), view.info()))
+        } else {
+            node.on(probes.with_info(), move |(probe, info)| callback(probe.number, probe.filler.len(), &info))
+        }
+    }
+}
+
+/// Publishes the same probe again and again.
+struct Prober {
+    publisher: Publisher<Probe>,
+    probe: Probe,
+    /// The length to borrow, if the filler is a loan.
+    loan: Option<usize>,
+}
+
+impl Prober {
+    fn send(&self) -> spindle::Result<()> {
+        match self.loan {
+            Some(len) => self.publisher.publish_loan(&self.probe, self.publisher.loan(len)?),
+            None => self.publisher.publish(&self.probe),
+        }
     }
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
-    let context = Context::builder().config(Config::from_env()?).build()?;
+    let mut config = Config::from_env()?.busy_poll(arguments.busy_poll);
+    config.shared_memory &= matches!(arguments.transport, Transport::Auto);
+    let context = Context::builder().config(config).build()?;
     let node = |role| context.node(&format!("spindle_perf_{role}_{}", std::process::id()));
     let report = match arguments.role {
         Role::Ping => latency::ping(&node("ping")?, &arguments)?,

@@ -17,10 +17,10 @@ pub fn publish(node: &Node, arguments: &Arguments) -> Result<Report, Box<dyn Err
     let publisher = node.publisher::<Probe>(DATA.keep_all())?;
     publisher.wait_for_subscriptions(1, PEER_PATIENCE)?;
     let (start, seconds) = (Instant::now(), arguments.seconds.unwrap_or(DEFAULT_SECONDS));
-    let (mut probe, sender) = (arguments.probe(), publisher.clone());
+    let mut prober = arguments.prober(publisher.clone());
     let mut send = move || {
-        probe.number += 1;
-        sender.publish(&probe)
+        prober.probe.number += 1;
+        prober.send()
     };
     let count = if let Some(period) = arguments.period {
         let timer = node.timer(period, send);
@@ -57,12 +57,12 @@ struct Tally {
 pub fn subscribe(node: &Node, arguments: &Arguments) -> Result<Report, Box<dyn Error>> {
     let tally = Arc::new(Mutex::new(Tally::default()));
     let (counted, checked) = (tally.clone(), tally.clone());
-    node.subscribe_with_info(DATA.keep_all(), move |probe: Probe, info| {
+    arguments.on_probe(node, node.subscription(DATA.keep_all())?, move |number, filler_len, info| {
         let mut tally = counted.lock().expect("no callback panics");
-        (tally.count, tally.size) = (tally.count + 1, probe.filler.len() + PROBE_OVERHEAD);
-        tally.last = (probe.number, info.reception_time);
+        (tally.count, tally.size) = (tally.count + 1, filler_len + PROBE_OVERHEAD);
+        tally.last = (number, info.reception_time);
         tally.first = tally.first.or(Some(tally.last));
-    })?;
+    });
     let (observer, mut count_before) = (node.clone(), 0);
     let publisher_has_left = move || {
         let count = checked.lock().expect("no callback panics").count;

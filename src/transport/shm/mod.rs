@@ -1,0 +1,47 @@
+//! Shared memory between the participants of one user on one host, with no daemon and no files.
+//!
+//! A link is one ring in one direction, which carries the RTPS datagrams that would have gone to the peer's data port.
+//! So the protocol above is the same, and a link that breaks has at worst lost some datagrams. A large payload stays in
+//! the sender's pool, and its datagram has a reference attached.
+
+mod control;
+mod inbound;
+mod outbound;
+mod pool;
+mod receiver;
+mod ring;
+mod segment;
+mod sender;
+#[cfg(test)]
+mod tests;
+mod watcher;
+
+use std::io;
+
+pub(crate) use pool::{SharedBuffer, trim_shared_buffers};
+pub(crate) use receiver::{Arrival, Receiver};
+pub(crate) use sender::Sender;
+
+use crate::payload::Payload;
+
+/// The [`weight`] of one peer's buffers that a participant may hold before it gets copies.
+const QUOTA: usize = 128 << 20;
+
+/// What a buffer of `len` bytes counts for, so that the quota is from 2 to 32 buffers.
+fn weight(len: usize) -> usize {
+    len.clamp(QUOTA / 32, QUOTA / 2)
+}
+
+/// `len` bytes that are datagrams of `segment` bytes each.
+pub(crate) struct Record {
+    pub len: usize,
+    pub segment: usize,
+    /// The payload of the DATA that has none of its own.
+    pub attachment: Option<Payload>,
+}
+
+impl From<ring::Corrupt> for io::Error {
+    fn from(_: ring::Corrupt) -> Self {
+        Self::other("the ring's memory has been corrupted")
+    }
+}
