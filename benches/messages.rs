@@ -43,7 +43,7 @@ fn race<const N: usize>(mut jobs: [&mut dyn FnMut(); N]) -> [f64; N] {
             let (start, mut calls) = (Instant::now(), 0);
             while start.elapsed() < Duration::from_millis(4) {
                 (0..=calls).for_each(|_| job());
-                calls += calls + 1;
+                calls = 2 * calls + 1;
             }
             times[round] = start.elapsed().as_nanos() as f64 / f64::from(calls);
         }

@@ -21,6 +21,9 @@ use crate::interface::{limits, literal};
 /// The levels of sequences and strings in one member that `message!` can give a bound.
 const BOUNDED_LEVELS: usize = 4;
 
+/// A struct or union, with the comments of its members.
+type Documented = (Type, Vec<String>);
+
 impl Parser<'_> {
     pub(super) fn file(mut self) -> Result<()> {
         loop {
@@ -74,6 +77,8 @@ impl Parser<'_> {
 
     fn constant(&mut self, mut docs: String, place: Place) -> Result<()> {
         let (ty, name) = (self.type_spec()?, self.identifier()?);
+        // A constant is never sent, so it can have the widest float that Rust has.
+        let ty = if ty == Type::Primitive(Primitive::LongDouble) { Type::Primitive(Primitive::F64) } else { ty };
         self.expect("=")?;
         let value = literal::checked(self.expression(true)?, &ty).map_err(|reason| self.error(reason))?;
         docs += &self.current().trailing;
@@ -101,7 +106,7 @@ impl Parser<'_> {
         &mut self,
         annotations: &Annotations,
         place: Place,
-        body: fn(&mut Self, &str, &Annotations) -> Result<(Type, Vec<String>)>,
+        body: fn(&mut Self, &str, &Annotations) -> Result<Documented>,
     ) -> Result<()> {
         let name = self.identifier()?;
         let scoped = self.scoped(name);
@@ -121,7 +126,7 @@ impl Parser<'_> {
         }
     }
 
-    fn structure(&mut self, scoped: &str, annotations: &Annotations) -> Result<(Type, Vec<String>)> {
+    fn structure(&mut self, scoped: &str, annotations: &Annotations) -> Result<Documented> {
         let ros = ros_name(scoped);
         // Types are appendable unless they say otherwise (XTypes 1.3, 7.3.1.2.1.8), but ROS 2's are final.
         let mut extensibility = if ros.is_some() { Extensibility::Final } else { Extensibility::Appendable };
@@ -214,7 +219,7 @@ impl Parser<'_> {
         self.catalog.define(self.scoped(name), definition)
     }
 
-    fn union(&mut self, scoped: &str, annotations: &Annotations) -> Result<(Type, Vec<String>)> {
+    fn union(&mut self, scoped: &str, annotations: &Annotations) -> Result<Documented> {
         self.expect("switch")?;
         self.expect("(")?;
         self.annotations()?;

@@ -133,7 +133,8 @@ impl<'a> Lexer<'a> {
             "ifdef" | "ifndef" => {
                 self.conditions.push(active && self.macros.contains_key(name) == (directive == "ifdef"))
             }
-            "if" if !active || argument == "0" || argument == "1" => self.conditions.push(active && argument == "1"),
+            "if" if !active => self.conditions.push(false),
+            "if" if let Some(holds) = self.evaluate(argument) => self.conditions.push(holds),
             "else" => {
                 let held = self.conditions.pop().ok_or("#else has no #ifdef")?;
                 self.conditions.push(!held && self.conditions.last() != Some(&false));
@@ -150,6 +151,20 @@ impl<'a> Lexer<'a> {
             _ => return Err(format!("#{} is not supported; run the file through a C preprocessor", line.trim())),
         }
         Ok(())
+    }
+
+    /// The simplest conditions: `0`, `1`, `defined(NAME)` and `!defined(NAME)`.
+    fn evaluate(&self, condition: &str) -> Option<bool> {
+        let (negated, condition) = condition.strip_prefix('!').map_or((false, condition), |rest| (true, rest));
+        let holds = match split_word(condition) {
+            (digit @ ("0" | "1"), "") => digit == "1",
+            ("defined", name) => match split_word(name.trim_matches(['(', ')'])) {
+                (name, "") => self.macros.contains_key(name),
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(holds != negated)
     }
 
     fn define(&mut self, name: &'a str, mut body: &'a str) -> Result<(), String> {

@@ -151,6 +151,11 @@ impl<'a> Parser<'a> {
             }
         }
         let written = parts.join("::");
+        // rosidl lets a message use its own constants without naming their module.
+        let own_constant = self.incomplete.last().map(|message| format!("{message}_Constants::{written}"));
+        if let Some(definition) = own_constant.and_then(|name| self.catalog.definitions().get(&name)) {
+            return Ok(definition.item.clone());
+        }
         match ros_name(&written) {
             Some(name) => self.catalog.nested(&name, &place).map(Item::Type),
             None => {

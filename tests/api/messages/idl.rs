@@ -4,14 +4,14 @@ use super::{assert_fails, catalog};
 
 #[test]
 fn what_rosidl_emits_equals_the_definition_that_it_came_from() {
-    let action = "uint8 FAST=2\nfloat64[2] gains [1.5, 0]\n---\n---\nstring[] notes [\"it's\"]\nstd_msgs/Header header";
+    let action = "uint8 FAST=2\nfloat64[2] gains [1.5, 0]\nstring<=2 tag\n---\n---\nstring[] notes [\"it's\"]\nstd_msgs/Header header";
     let idl = r#"
         #include "std_msgs/msg/Header.idl"
         module demo { module action {
             typedef double double__2[2];
             module Move_Goal_Constants { const uint8 FAST = 2; };
             @verbatim (language="comment", text="Two" "\n" "lines")
-            struct Move_Goal { @default (value="(1.5, 0.0)") double__2 gains; };
+            struct Move_Goal { @default (value="(1.5, 0.0)") double__2 gains; string<FAST> tag; };
             struct Move_Result { uint8 structure_needs_at_least_one_member; };
             struct Move_Feedback { @default (value="(\"it's\",)") sequence<string> notes; std_msgs::msg::Header header; };
         }; };"#;
@@ -31,7 +31,7 @@ fn includes_guards_macros_and_expressions_are_resolved() {
         ),
         (
             "main.idl",
-            "\u{feff}#include \"common/sizes.idl\"\r\n#include <common/sizes.idl>\r\n#ifdef NEVER\r\nnot ' idl\r\n#endif\r\n\
+            "\u{feff}#include \"common/sizes.idl\"\r\n#include <common/sizes.idl>\r\n#if defined( NEVER )\r\nnot ' idl\r\n#endif\r\n\
              module a { typedef sequence<sequence<long, N>> Rows; module b {\r\n\
              @final struct Base { @key unsigned long long id; };\r\n\
              struct T : Base { Rows rows; /* größe */ char grid[2][::N - 6], _long; }; }; };",
