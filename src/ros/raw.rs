@@ -2,6 +2,7 @@
 //! the receiving thread. One copy of that code then serves every type.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use crate::cdr::{Codec, DecodeError, EncodeError, KeyHash, Message, PayloadKind, Representation};
@@ -11,7 +12,7 @@ use crate::dds::writer_core::WantsVariant;
 use crate::dds::{Guid, Participant, Reader, SampleIdentity, SampleInfo, Writer};
 use crate::payload::{Payload, PayloadBuffer};
 use crate::qos::Qos;
-use crate::rtps::writer::{Entry, Tailoring};
+use crate::rtps::writer::{Entry, Tailoring, Variant};
 use crate::rtps::{Change, Extras};
 use crate::{Error, Result};
 
@@ -22,7 +23,7 @@ pub(super) type RawReader = Reader<Payload>;
 pub(super) struct Outgoing {
     pub payload: Payload,
     /// For the readers that the writer picks out.
-    pub variant: Option<Payload>,
+    pub variant: Option<Variant>,
     pub related: Option<SampleIdentity>,
     /// The one reader that is to have it.
     pub only: Option<Guid>,
@@ -70,14 +71,32 @@ pub(super) fn hook<T: Send + Sync + 'static>(target: &Arc<T>, run: impl Fn(&T) +
     Arc::new(move || target.upgrade().into_iter().for_each(|target| run(&target)))
 }
 
-pub(super) fn encode<T: 'static>(codec: &dyn Codec<T>, value: &T) -> Result<Payload> {
-    let mut buffer = PayloadBuffer::with_capacity(size_of::<T>());
-    codec.encode(value, PayloadKind::Sample, Representation::Xcdr1, &mut buffer)?;
-    Ok(buffer.freeze())
+/// Turns the values of one type into payloads and back.
+pub(super) struct Coder<T> {
+    codec: Arc<dyn Codec<T>>,
+    /// The size of the last payload, which is the best guess at the next.
+    size_hint: AtomicUsize,
 }
 
-pub(super) fn decode<T: 'static>(codec: &dyn Codec<T>, payload: &[u8]) -> Result<T> {
-    Ok(codec.decode(payload, PayloadKind::Sample)?)
+impl<T: 'static> Coder<T> {
+    pub(super) fn new(codec: Arc<dyn Codec<T>>) -> Self {
+        Self { codec, size_hint: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn topic_type(&self) -> Arc<dyn TopicType> {
+        self.codec.clone()
+    }
+
+    pub(super) fn encode(&self, value: &T) -> Result<Payload> {
+        let mut buffer = PayloadBuffer::with_capacity(self.size_hint.load(Relaxed));
+        self.codec.encode(value, PayloadKind::Sample, Representation::Xcdr1, &mut buffer)?;
+        self.size_hint.store(buffer.len(), Relaxed);
+        Ok(buffer.freeze())
+    }
+
+    pub(super) fn decode(&self, payload: &[u8]) -> Result<T> {
+        Ok(self.codec.decode(payload, PayloadKind::Sample)?)
+    }
 }
 
 pub(super) fn payload_of(message: &impl Message) -> Result<Payload> {

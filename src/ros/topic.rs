@@ -201,9 +201,7 @@ impl<T: 'static> Subscription<T> {
     /// Takes the oldest message with its publisher, sequence number and timestamps.
     #[inline]
     pub fn take_with_info(&self) -> Option<(T, SampleInfo)> {
-        // A keyed topic also has notices that an instance has ended, which ROS 2 does not show.
-        let sample = std::iter::from_fn(|| self.0.take_next()).find(|sample| sample.info.valid_data)?;
-        Some((sample.data, sample.info))
+        self.0.take_next().map(|sample| (sample.data, sample.info))
     }
 
     /// The same subscription as a source of [messages with their info](Self::take_with_info).

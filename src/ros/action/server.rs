@@ -9,14 +9,14 @@ use super::client::FEEDBACK_DEPTH;
 use super::table::{Lookup, Table};
 use super::{GoalId, GoalRequest, GoalStatus, part};
 use crate::Result;
-use crate::cdr::{Action, Message};
+use crate::cdr::{Action, Message, codec_of};
 use crate::dds::hooks::HookLock;
 use crate::executor::Handle;
 use crate::msgs::action::{FeedbackMessage, GetResult, GetResultRequest, GetResultResponse};
 use crate::msgs::action::{SendGoal, SendGoalRequest, SendGoalResponse};
 use crate::msgs::action_msgs::{CancelGoal, CancelGoalRequest, GoalStatusArray};
 use crate::qos::Qos;
-use crate::ros::raw::{hook, payload_of};
+use crate::ros::raw::{Coder, hook};
 use crate::ros::reminder::Reminder;
 use crate::ros::service::{RawServer, ReturnAddress};
 use crate::ros::{Clock, IntoTopic, Node, Publisher};
@@ -44,6 +44,7 @@ pub(super) struct Shared<A: Action> {
     pub name: String,
     pub feedback: Publisher<FeedbackMessage<A>>,
     status: Publisher<GoalStatusArray>,
+    result: Coder<GetResultResponse<A>>,
     clock: Clock,
     send_goal: Arc<RawServer>,
     get_result: Arc<RawServer>,
@@ -62,6 +63,7 @@ impl Node {
             get_result: RawServer::of::<GetResult<A>>(identity, &part(&name, "get_result"))?,
             cancel_goal: RawServer::of::<CancelGoal>(identity, &part(&name, "cancel_goal"))?,
             send_goal: RawServer::of::<SendGoal<A>>(identity, &part(&name, "send_goal"))?,
+            result: Coder::new(codec_of()),
             clock: self.clock().clone(),
             table: HookLock::new(Table::new()),
             expiry: Reminder::new(identity.participant()),
@@ -137,7 +139,7 @@ impl<A: Action> Shared<A> {
     }
 
     pub(super) fn end(&self, id: GoalId, status: GoalStatus, result: A::Result) -> Result<()> {
-        let payload = payload_of(&GetResultResponse::<A>::new(status as i8, result))?;
+        let payload = self.result.encode(&GetResultResponse::new(status as i8, result))?;
         // Batched feedback would otherwise trail the result, which ends the client's stream of it.
         self.feedback.writer().core().send_batch();
         let now = self.send_goal.node().now();

@@ -8,7 +8,7 @@ use crate::cdr::{Action, TopicType, codec_of};
 use crate::interface::{DynamicMessage, DynamicType};
 use crate::msgs::action::{FeedbackMessage, GetResultRequest, GetResultResponse, SendGoalRequest, SendGoalResponse};
 use crate::payload::Payload;
-use crate::ros::raw::{decode, encode};
+use crate::ros::raw::Coder;
 
 /// The goal, result and feedback of an action: an [`Action`], or [`DynamicMessage`] for one known only at run time.
 pub trait ActionTypes: 'static {
@@ -47,17 +47,18 @@ pub(super) struct Wire<A: ActionTypes> {
 
 impl<A: Action> Wire<A> {
     pub(super) fn of_static() -> Self {
-        let (goal, result) = (codec_of::<SendGoalRequest<A>>(), codec_of::<GetResultResponse<A>>());
-        let feedback = codec_of::<FeedbackMessage<A>>();
+        let (goal, result) =
+            (Coder::<SendGoalRequest<A>>::new(codec_of()), Coder::<GetResultResponse<A>>::new(codec_of()));
+        let feedback = Coder::<FeedbackMessage<A>>::new(codec_of());
         Self {
-            send_goal: [goal.clone(), codec_of::<SendGoalResponse<A>>()],
-            get_result: [codec_of::<GetResultRequest<A>>(), result.clone()],
-            feedback: feedback.clone(),
-            encode_goal: Box::new(move |id, value| encode(&*goal, &SendGoalRequest::new(id.into(), value))),
+            send_goal: [goal.topic_type(), codec_of::<SendGoalResponse<A>>()],
+            get_result: [codec_of::<GetResultRequest<A>>(), result.topic_type()],
+            feedback: feedback.topic_type(),
+            encode_goal: Box::new(move |id, value| goal.encode(&SendGoalRequest::new(id.into(), value))),
             decode_result: Box::new(move |payload| {
-                decode(&*result, payload).map(|response| (GoalStatus::from_code(response.status), response.result))
+                result.decode(payload).map(|response| (GoalStatus::from_code(response.status), response.result))
             }),
-            decode_feedback: Box::new(move |payload| decode(&*feedback, payload).map(|message| message.feedback)),
+            decode_feedback: Box::new(move |payload| feedback.decode(payload).map(|message| message.feedback)),
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::ros::events::Broadcast;
 use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
 use crate::ros::reminder::Reminder;
 use crate::ros::{Events, NodeName};
+use crate::rtps::writer::Variant;
 
 const TOPIC: &str = "ros_discovery_info";
 /// Each sample is the whole state, so the changes of this long go out as one.
@@ -82,7 +83,7 @@ impl Directory {
     fn announce(&self) {
         let (nodes, guid) = (self.own.lock(), self.participant.guid());
         let written = message::iron::encode(guid, nodes.values()).and_then(|payload| {
-            let variant = Some(message::humble::encode(guid, nodes.values())?);
+            let variant = Some(Variant::Given(message::humble::encode(guid, nodes.values())?));
             self.writer.try_write(Outgoing { payload, variant, related: None, only: None })
         });
         if let Err(error) = written

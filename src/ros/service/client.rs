@@ -9,7 +9,7 @@ use super::{Call, RawClient, ServiceTypes};
 use crate::Result;
 use crate::cdr::{Codec, Service, codec_of};
 use crate::ros::Node;
-use crate::ros::raw::{decode, encode};
+use crate::ros::raw::Coder;
 use crate::waitset::{Signal, Waitable};
 
 /// Calls a service, whichever DDS its server runs on. Clones share it.
@@ -30,8 +30,8 @@ use crate::waitset::{Signal, Waitable};
 /// ```
 pub struct Client<S: ServiceTypes> {
     raw: Arc<RawClient>,
-    request: Arc<dyn Codec<S::Request>>,
-    response: Arc<dyn Codec<S::Response>>,
+    request: Arc<Coder<S::Request>>,
+    response: Arc<Coder<S::Response>>,
 }
 
 impl Node {
@@ -58,14 +58,15 @@ impl<S: ServiceTypes> Client<S> {
         request: Arc<dyn Codec<S::Request>>,
         response: Arc<dyn Codec<S::Response>>,
     ) -> Result<Self> {
-        Ok(Self { raw: RawClient::new(&node.0.identity, name, request.clone(), response.clone())?, request, response })
+        let raw = RawClient::new(&node.0.identity, name, request.clone(), response.clone())?;
+        Ok(Self { raw, request: Coder::new(request).into(), response: Coder::new(response).into() })
     }
 
     /// Sends a request, without blocking, as soon as a server is available. `timeout` covers finding the server as
     /// well as its reply, on the steady clock.
     pub fn call(&self, request: impl Borrow<S::Request>, timeout: Duration) -> Call<S::Response> {
-        let (ticket, codec) = (self.raw.send(encode(&*self.request, request.borrow()), timeout), self.response.clone());
-        Call::new(ticket, move |payload| decode(&*codec, &payload))
+        let (ticket, response) = (self.raw.send(self.request.encode(request.borrow()), timeout), self.response.clone());
+        Call::new(ticket, move |payload| response.decode(&payload))
     }
 
     /// The service's full name.

@@ -7,7 +7,7 @@ use crate::dds::{EndpointInfo, VendorId};
 use crate::payload::{Payload, PayloadBuffer};
 use crate::qos::Qos;
 use crate::ros::user_data;
-use crate::rtps::Guid;
+use crate::rtps::{Change, Guid};
 
 pub(super) const CLIENT_ID: &str = "clientid";
 pub(super) const SERVICE_ID: &str = "serviceid";
@@ -48,9 +48,15 @@ pub(super) struct Header {
 impl Header {
     const LEN: usize = 16;
 
-    pub(super) fn client_id(writer: Guid) -> u64 {
-        let bits = u128::from_le_bytes(writer.to_bytes());
+    pub(super) fn client_id(reply_reader: Guid) -> u64 {
+        let bits = u128::from_le_bytes(reply_reader.to_bytes());
         bits as u64 ^ (bits >> 64) as u64
+    }
+
+    /// Says in a header what a request of ours says in inline QoS.
+    pub(super) fn frame_request(request: &Change) -> Payload {
+        let reply_reader = request.extras.as_ref().and_then(|extras| extras.related).map(|related| related.guid);
+        Self { client: reply_reader.map_or(0, Self::client_id), number: request.sequence }.frame(&request.payload)
     }
 
     /// `message` with this header in it. The length is a multiple of eight, so nothing has to be realigned.

@@ -15,6 +15,7 @@ use crate::ros::endpoint::{Identity, Listed};
 use crate::ros::names::Channel;
 use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
 use crate::ros::remap::NameKind;
+use crate::rtps::writer::Variant;
 use crate::rtps::{Guid, SampleIdentity};
 use crate::sync::Mutex;
 use crate::time::Instant;
@@ -150,15 +151,9 @@ impl RawClient {
             && let Some((_, (slot, payload, _))) = state.unsent.pop_first()
         {
             let sequence = state.written + 1;
-            let header = Header { client: Header::client_id(self.requests.guid()), number: sequence };
             let related = Some(SampleIdentity { guid: self.replies.guid(), sequence: UNKNOWN_SEQUENCE });
-            // Always in both framings, since a server of either kind may be matched at this very moment.
-            match self.requests.try_write(Outgoing {
-                variant: Some(header.frame(&payload)),
-                payload,
-                related,
-                only: None,
-            }) {
+            let variant = Some(Variant::Derived(Header::frame_request, OnceLock::new()));
+            match self.requests.try_write(Outgoing { variant, payload, related, only: None }) {
                 Ok(()) => {
                     state.written = sequence;
                     slot.sequence.store(sequence, Relaxed);
@@ -173,7 +168,7 @@ impl RawClient {
         while let Some((payload, info)) = self.replies.take_payload() {
             let reply = match state.framings.get(&info.writer) {
                 Some(true) => Header::unframe(&payload)
-                    .filter(|(header, _)| header.client == Header::client_id(self.requests.guid()))
+                    .filter(|(header, _)| header.client == Header::client_id(self.replies.guid()))
                     .map(|(header, payload)| (header.number, payload)),
                 _ if info.related.is_none() => {
                     let (service, server) = (self.name(), info.writer);

@@ -16,6 +16,7 @@ use crate::ros::names::Channel;
 use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook, payload_of};
 use crate::ros::remap::NameKind;
 use crate::ros::reminder::Reminder;
+use crate::rtps::writer::Variant;
 use crate::rtps::{Guid, SampleIdentity};
 use crate::sync::Mutex;
 use crate::time::Instant;
@@ -222,7 +223,7 @@ impl RawServer {
         };
         // A reply to every reader needs some header for those that expect one. No client has the id zero.
         let header = address.header.or(only.is_none().then(Header::default));
-        let variant = header.map(|header| header.frame(payload));
+        let variant = header.map(|header| Variant::Given(header.frame(payload)));
         let outgoing = Outgoing { payload: payload.clone(), variant, related: Some(address.request), only };
         match self.replies.try_write(outgoing) {
             Ok(()) | Err(Error::Shutdown) => true,

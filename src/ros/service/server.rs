@@ -9,7 +9,7 @@ use crate::Result;
 use crate::cdr::{Codec, Service, codec_of};
 use crate::executor::Handle;
 use crate::ros::Node;
-use crate::ros::raw::{decode, encode};
+use crate::ros::raw::Coder;
 use crate::rtps::Guid;
 use crate::waitset::{Kind, Signal, Source, Waitable};
 
@@ -35,8 +35,8 @@ pub struct Server<S: ServiceTypes>(Arc<Shared<S>>);
 
 struct Shared<S: ServiceTypes> {
     raw: Arc<RawServer>,
-    request: Arc<dyn Codec<S::Request>>,
-    response: Arc<dyn Codec<S::Response>>,
+    request: Coder<S::Request>,
+    response: Coder<S::Response>,
 }
 
 impl Node {
@@ -64,12 +64,12 @@ impl<S: ServiceTypes> Server<S> {
         response: Arc<dyn Codec<S::Response>>,
     ) -> Result<Self> {
         let raw = RawServer::new(&node.0.identity, name, request.clone(), response.clone())?;
-        Ok(Self(Arc::new(Shared { raw, request, response })))
+        Ok(Self(Arc::new(Shared { raw, request: Coder::new(request), response: Coder::new(response) })))
     }
 
     /// Takes the oldest request, if there is one.
     pub fn take(&self) -> Option<(S::Request, Responder<S>)> {
-        let (request, address) = self.0.raw.take(|payload| decode(&*self.0.request, payload))?;
+        let (request, address) = self.0.raw.take(|payload| self.0.request.decode(payload))?;
         Some((request, Responder { server: self.0.clone(), client: address.client(), address: Some(address) }))
     }
 
@@ -141,7 +141,7 @@ impl<S: ServiceTypes> Responder<S> {
     /// Sends the reply, without blocking. It fails only if the response breaks a bound of its type:
     /// a client that has left is no error.
     pub fn send(mut self, response: impl Borrow<S::Response>) -> Result<()> {
-        let payload = encode(&*self.server.response, response.borrow())?;
+        let payload = self.server.response.encode(response.borrow())?;
         if let Some(address) = self.address.take() {
             self.server.raw.reply(address, payload);
         }

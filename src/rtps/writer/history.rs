@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry as MapEntry;
+use std::sync::OnceLock;
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -29,9 +30,17 @@ pub(crate) struct Retention {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tailoring {
     /// The payload for the readers that were matched as wanting the variant.
-    pub variant: Option<Payload>,
+    pub variant: Option<Variant>,
     /// The one reader that gets the change. The others are told to skip it.
     pub only: Option<Guid>,
+}
+
+/// A change's second payload.
+#[derive(Clone, Debug)]
+pub(crate) enum Variant {
+    Given(Payload),
+    /// Made from the change when a reader first needs it.
+    Derived(fn(&Change) -> Payload, OnceLock<Payload>),
 }
 
 /// A change in a writer's history.
@@ -47,7 +56,11 @@ impl Entry {
     pub(crate) fn payload(&self, wants_variant: bool) -> &Payload {
         let variant =
             self.tailoring.as_ref().filter(|_| wants_variant).and_then(|tailoring| tailoring.variant.as_ref());
-        variant.unwrap_or(&self.change.payload)
+        match variant {
+            None => &self.change.payload,
+            Some(Variant::Given(payload)) => payload,
+            Some(Variant::Derived(derive, payload)) => payload.get_or_init(|| derive(&self.change)),
+        }
     }
 
     #[inline]

@@ -8,7 +8,7 @@ mod reader_proxy;
 mod round_trip;
 
 pub(crate) use batch::WaitMark;
-pub(crate) use history::{Entry, History, Retention, Tailoring};
+pub(crate) use history::{Entry, History, Retention, Tailoring, Variant};
 pub(crate) use reader_proxy::RemoteReader;
 
 use super::packer::Packer;

@@ -281,7 +281,8 @@ fn a_writer_gives_each_reader_its_own_payload_and_skips_the_others() {
     writer.wait_for_readers(4, PATIENCE).unwrap();
     let encode = |number| writer.encode(&blob(number, 2000), PayloadKind::Sample).unwrap();
     for (number, only) in (0..).zip(readers.iter().map(|reader| Some(reader.guid())).chain([None])) {
-        let tailoring = Some(Box::new(Tailoring { variant: Some(encode(number + 10)), only }));
+        let tailoring =
+            Some(Box::new(Tailoring { variant: Some(crate::rtps::writer::Variant::Given(encode(number + 10))), only }));
         let entry =
             Entry { change: Change { payload: encode(number), ..Change::default() }, tailoring, ..Entry::default() };
         writer.core().write(entry, PATIENCE).unwrap();
