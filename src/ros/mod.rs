@@ -14,8 +14,8 @@
 //!     limited.publish(command)
 //! })?;
 //! # context.shutdown();
-//! node.spin()
-//! # .map(|()| Ok::<(), spindle::Error>(()))?
+//! node.spin()?;
+//! # Ok::<(), spindle::Error>(())
 //! ```
 
 mod action;
@@ -60,3 +60,7 @@ pub use node::{Node, NodeBuilder};
 pub use parameter::{Declaration, Parameter, ParameterClient, ParameterDefault, ParameterType, ParameterValue};
 pub use service::{Call, Client, Responder, Server, ServiceTypes};
 pub use topic::{IntoTopic, Publisher, Subscription, Topic};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/ros2.md")]
+struct Manual;

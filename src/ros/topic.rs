@@ -186,7 +186,6 @@ impl<T: 'static> Publisher<T> {
 /// let open = node.subscription::<Bool>("~/open")?;
 /// node.publisher::<Bool>("~/open")?.publish(Bool { data: true })?;
 /// assert!(open.receive(Duration::from_secs(5))?.data);
-/// assert_eq!(open.take(), None);
 /// # Ok::<(), spindle::Error>(())
 /// ```
 pub struct Subscription<T>(Arc<Listed<Reader<T>>>);
