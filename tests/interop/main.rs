@@ -11,6 +11,7 @@ mod arguments;
 mod dds;
 mod examples;
 mod graph;
+mod hosts;
 mod messages;
 mod nodes;
 mod services;

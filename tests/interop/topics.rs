@@ -61,6 +61,8 @@ fn exchange(peer: Peer, ours: DiscoveryRange, theirs: DiscoveryRange) {
     let mut program = Process::start(&mut command);
     program.expect("ready");
     assert_eq!(program.line(), "latched three");
+    let volatile = node.subscription::<Text>("their_latch").unwrap();
+    volatile.wait_for_publishers(1, PATIENCE).unwrap();
     let their_latch = node.subscription::<Text>("their_latch".transient_local()).unwrap();
     assert_eq!(their_latch.receive(PATIENCE).unwrap().data, "third");
 
@@ -74,5 +76,11 @@ fn exchange(peer: Peer, ours: DiscoveryRange, theirs: DiscoveryRange) {
     for text in texts {
         assert!(back.receive(PATIENCE).unwrap().data == text.to_uppercase(), "{} bytes changed", text.len());
     }
+    assert_eq!(volatile.take(), None, "a volatile subscription was given the history");
+
+    let lossy = node.publisher::<Text>("lossy".qos(Qos::best_effort())).unwrap();
+    lossy.wait_for_subscriptions(1, PATIENCE).unwrap();
+    lossy.publish(Text { data: "once".into() }).unwrap();
+    assert_eq!(program.line(), "lossy once");
     assert_eq!(program.finish(), [""; 0]);
 }

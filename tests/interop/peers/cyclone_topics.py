@@ -30,15 +30,17 @@ for text in ["first", "second", "third"]:
 back = DataWriter(participant, Topic(participant, "rt/back", String), plain)
 out = DataReader(participant, Topic(participant, "rt/out", String), plain)
 our_latch = DataReader(participant, Topic(participant, "rt/our_latch", String), latched)
+lossy = DataReader(participant, Topic(participant, "rt/lossy", String), Qos(Policy.Reliability.BestEffort))
 
 stdin = threading.Thread(target=sys.stdin.read, daemon=True)
 stdin.start()
 print("ready")
 while stdin.is_alive():
     time.sleep(0.005)
-    for message in our_latch.take(10):
-        if isinstance(message, String):
-            print("latched", message.data)
+    for label, reader in [("latched", our_latch), ("lossy", lossy)]:
+        for message in reader.take(10):
+            if isinstance(message, String):
+                print(label, message.data)
     if back.get_matched_subscriptions():
         for message in out.take(10):
             if isinstance(message, String):

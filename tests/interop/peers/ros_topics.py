@@ -1,9 +1,9 @@
-"""Latches three samples, prints what is latched on `our_latch`, and answers `out` on `back` in capitals."""
+"""Latches three samples, prints what comes on `our_latch` and `lossy`, and answers `out` on `back` in capitals."""
 
 import time
 
 import ros_peer
-from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from std_msgs.msg import String
 
 node = ros_peer.start("peer")
@@ -22,4 +22,5 @@ def answer(message: String) -> None:
 
 node.create_subscription(String, "out", answer, 100)
 node.create_subscription(String, "our_latch", lambda message: print("latched", message.data), latched)
+node.create_subscription(String, "lossy", lambda message: print("lossy", message.data), qos_profile_sensor_data)
 ros_peer.serve(node)
