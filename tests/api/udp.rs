@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::UdpSocket;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -71,6 +71,21 @@ fn a_blocked_callback_delays_no_acknowledgment_even_in_the_middle_of_a_batch() {
     writer.wait_for_readers(1, PATIENCE).unwrap();
     (0..100).for_each(|number| writer.write(&bytes(number, 8)).unwrap());
     assert!(executor.spin_once(PATIENCE).unwrap());
+}
+
+#[test]
+fn a_blocked_callback_keeps_no_other_thread_from_the_datagram_behind_its_own() {
+    let ((first_writer, first), (second_writer, second)) = (matched(Qos::best_effort()), matched(Qos::best_effort()));
+    let (executor, (done, finished)) = (Executor::new(), mpsc::sync_channel(0));
+    executor.on(first, move |_| finished.recv_timeout(PATIENCE));
+    thread::scope(|scope| {
+        scope.spawn(|| (0..200).for_each(|_| assert!(executor.spin_once(PATIENCE).unwrap())));
+        for number in 0..200 {
+            [&first_writer, &second_writer].into_iter().for_each(|writer| writer.write(&bytes(number, 8)).unwrap());
+            assert_eq!(wait_and_take(&second), bytes(number, 8));
+            done.send(()).unwrap();
+        }
+    });
 }
 
 #[test]

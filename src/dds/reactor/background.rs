@@ -129,7 +129,7 @@ impl Reactor {
             };
             let mut check_at = Instant::NEVER;
             if is_check_due || (mode == Mode::Watching && !readable.is_empty()) {
-                (mode, check_at) = self.check_sockets(&mut readable, now);
+                (mode, check_at) = self.check_sockets(&mut readable, mode, now);
             }
 
             let mut agenda = background.agenda.lock();
@@ -158,18 +158,20 @@ impl Reactor {
     }
 
     /// Reads the sockets unless a waiter is about to. Returns how to wait, and when to check again.
-    fn check_sockets(&self, readable: &mut Vec<usize>, now: Instant) -> (Mode, Instant) {
+    ///
+    /// The checks end only when this thread has found the sockets empty: a waiter may leave with datagrams unread,
+    /// and no poll reports those a second time.
+    fn check_sockets(&self, readable: &mut Vec<usize>, mode: Mode, now: Instant) -> (Mode, Instant) {
         let expected_by = match self.seat_state.load(SeqCst) {
-            // It has read everything, and its own poll has whatever came since.
-            state if state == SeatState::Asleep as u8 => {
-                readable.clear();
-                return (Mode::Watching, Instant::NEVER);
-            }
-            state if state == SeatState::Working as u8 => return (Mode::StandingBy, now + TAKEOVER_DELAY),
+            // An earlier datagram has woken it, but it is not running yet.
+            state if state == SeatState::Asleep as u8 && mode == Mode::Watching => now + TAKEOVER_DELAY,
+            state if state == SeatState::Asleep as u8 => now,
+            state if state == SeatState::Working as u8 => now + TAKEOVER_DELAY,
+            // A thread asleep without the seat may be the one that the datagram is for.
+            _ if self.followers.load(SeqCst) > 0 && !self.intake.lock().is_paused() => now,
             _ => self.seat_left_at.get() + TAKEOVER_DELAY,
         };
-        // A thread asleep without the seat may be the one that the datagram is for.
-        if now < expected_by && (self.followers.load(SeqCst) == 0 || self.intake.lock().is_paused()) {
+        if now < expected_by {
             return (Mode::StandingBy, expected_by);
         }
         for _ in 0..MAX_STEPS_BETWEEN_ALARMS {

@@ -139,7 +139,7 @@ impl Prober {
 pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let mut config = Config::from_env()?.busy_poll(arguments.busy_poll);
     config.shared_memory &= matches!(arguments.transport, Transport::Auto);
-    let context = Context::builder().config(config).build()?;
+    let context = Context::builder().config(config).handle_signals(true).build()?;
     let node = |role| context.node(&format!("spindle_perf_{role}_{}", std::process::id()));
     let report = match arguments.role {
         Role::Ping => latency::ping(&node("ping")?, &arguments)?,
