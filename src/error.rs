@@ -78,6 +78,10 @@ pub enum Error {
         message: String,
     },
 
+    /// A wait in a simulation cannot end. The text says who was waiting for what.
+    #[error("{0}")]
+    Deadlock(String),
+
     /// The operating system refused something.
     #[error("cannot {action}: {source}")]
     System {

@@ -46,6 +46,10 @@ impl Timetable {
         self.alarms.first_key_value().map_or(Instant::NEVER, |(ticket, _)| ticket.at)
     }
 
+    pub(crate) fn last_due(&self) -> Instant {
+        self.alarms.last_key_value().map_or(Instant::NEVER, |(ticket, _)| ticket.at)
+    }
+
     pub(crate) fn pop_due(&mut self, now: Instant) -> Option<Weak<dyn Alarm>> {
         self.alarms.first_entry().filter(|first| first.key().at <= now).map(|first| first.remove())
     }

@@ -1,10 +1,11 @@
 //! A participant's settings, and the environment variables that ROS 2 uses for them.
 
-use std::net::{IpAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddrV4, ToSocketAddrs};
 use std::time::Duration;
 
-use super::DiscoveryRange;
+use super::{DiscoveryRange, environment};
 use crate::rtps::discovery::Ports;
+use crate::transport::group;
 use crate::{Error, Result};
 
 const MAX_USER_DATA: usize = 60_000;
@@ -38,6 +39,8 @@ pub struct Config {
     /// Whether a waiting thread of this process spins in place of sleeping, for as long as this participant lives.
     /// That spends a core to save a wake-up on each sample.
     pub busy_poll: bool,
+    /// The [`LoopbackGroup`](crate::sim::LoopbackGroup) to stay in, whatever the range and the static peers.
+    pub(crate) loopback_group: Option<SocketAddrV4>,
 }
 
 impl Default for Config {
@@ -51,14 +54,19 @@ impl Default for Config {
             user_data,
             shared_memory: true,
             busy_poll: false,
+            loopback_group: None,
         }
     }
 }
 
 impl Config {
     /// The defaults, changed by `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS`,
-    /// `ROS_LOCALHOST_ONLY` and `SPINDLE_SHARED_MEMORY`. An empty variable counts as unset.
+    /// `ROS_LOCALHOST_ONLY` and `SPINDLE_SHARED_MEMORY`, and by the variable of a
+    /// [`LoopbackGroup`](crate::sim::LoopbackGroup). An empty variable counts as unset, and a simulated host has none.
     pub fn from_env() -> Result<Self> {
+        if environment::joiner().is_some() {
+            return Ok(Self::default());
+        }
         Self::from_variables(|name| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
     }
 
@@ -106,6 +114,11 @@ impl Config {
                 "1" => true,
                 _ => return Err("use 0 to stay on UDP, or 1"),
             };
+            Ok(())
+        })?;
+        apply(group::VARIABLE, |config, value| {
+            config.loopback_group =
+                Some(value.parse().ok().filter(|&address| group::is_valid(address)).ok_or(group::ADVICE)?);
             Ok(())
         })?;
         Ok(config)

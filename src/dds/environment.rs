@@ -1,14 +1,16 @@
 //! What a participant needs from the machine that it runs on, which may be real or simulated.
 
+use std::cell::OnceCell;
 use std::io::IoSlice;
 use std::net::SocketAddr;
+use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
 use super::alarm::{Alarm, Ticket};
 use super::group::Roster;
 use super::liveliness::Lifeline;
 use super::statistics::Counters;
-use crate::Result;
+use super::{Config, Participant};
 use crate::history_cache::Now;
 use crate::payload::Payload;
 use crate::rtps::discovery::Network;
@@ -18,6 +20,7 @@ use crate::time::Instant;
 use crate::transport::{Received, shm};
 use crate::waitset::Signal;
 use crate::waitset::runtime::Runtime;
+use crate::{Error, Result};
 
 /// A participant's attachment to its machine's network and timers.
 pub(crate) trait Port: Send + Sync {
@@ -78,6 +81,29 @@ pub(crate) struct Environment {
     pub network: Arc<Network>,
     /// Random, so that no two runs share an identity.
     pub prefix: GuidPrefix,
+}
+
+pub(crate) fn random_prefix() -> Result<GuidPrefix> {
+    let mut prefix = GuidPrefix::UNKNOWN;
+    // The first two bytes stay those of the unknown vendor (RTPS 2.5, 9.3.1.5).
+    getrandom::fill(&mut prefix.0[2..])
+        .map_err(|error| Error::system("get random bytes", std::io::Error::other(error.to_string())))?;
+    Ok(prefix)
+}
+
+/// Starts participants on a simulated host.
+pub(crate) type Joiner = Rc<dyn Fn(Config) -> Result<Participant>>;
+
+thread_local!(static JOINER: OnceCell<Joiner> = const { OnceCell::new() });
+
+/// Has this thread, which belongs to a simulated host, make all its participants with `joiner`.
+pub(crate) fn join_through(joiner: Joiner) {
+    JOINER.with(|cell| _ = cell.set(joiner));
+}
+
+/// What stands in for the real network and the process's environment on this thread.
+pub(crate) fn joiner() -> Option<Joiner> {
+    JOINER.try_with(|cell| cell.get().cloned()).ok().flatten()
 }
 
 /// What a participant shares with its endpoints.

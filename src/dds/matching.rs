@@ -55,6 +55,11 @@ pub(super) fn judge(writer: &EndpointInfo, reader: &EndpointInfo) -> Verdict {
 }
 
 impl Incompatibility {
+    /// Why `writer` and `reader`, on one topic, cannot match, unless they can or are in different partitions.
+    pub(crate) fn between(writer: &EndpointInfo, reader: &EndpointInfo) -> Option<Self> {
+        if let Verdict::Incompatible(reason) = judge(writer, reader) { Some(reason) } else { None }
+    }
+
     /// The event for the endpoint that has met `peer`.
     pub(super) fn event(&self, peer: &Arc<EndpointInfo>) -> Event {
         let (count, peer) = (Count::more(1), peer.clone());

@@ -58,6 +58,7 @@ pub use group::{CoherentSet, GroupAccess, Publisher, Subscriber};
 pub use in_place::{LoanedBuffer, View};
 pub use matching::Incompatibility;
 pub use participant::Participant;
+pub(crate) use participant::WeakParticipant;
 pub use read_condition::ReadCondition;
 pub use reader::{Losses, Reader};
 pub use same_host::Route;

@@ -1,12 +1,12 @@
 //! A program's membership of a DDS domain.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
 use super::directory::{Local, Observer};
-use super::environment::{Environment, Shared};
+use super::environment::{self, Environment, Shared};
 use super::group::{self, Team};
 use super::participant_core::ParticipantCore;
 use super::reader_core::{ReaderCore, ReaderOptions, judge_with};
@@ -34,6 +34,20 @@ pub struct Participant(Arc<Owner>);
 
 struct Owner(Arc<ParticipantCore>);
 
+/// Does not keep the participant alive.
+#[derive(Clone)]
+pub(crate) struct WeakParticipant(Weak<Owner>);
+
+impl WeakParticipant {
+    pub(crate) fn upgrade(&self) -> Option<Participant> {
+        self.0.upgrade().map(Participant)
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
+
 impl Drop for Owner {
     fn drop(&mut self) {
         self.0.shut_down();
@@ -48,7 +62,10 @@ impl Participant {
 
     /// Joins a domain with exactly these settings.
     pub fn with_config(config: Config) -> Result<Self> {
-        Self::start(config, reactor::open)
+        match environment::joiner() {
+            Some(join) => join(config),
+            None => Self::start(config, reactor::open),
+        }
     }
 
     pub(crate) fn start(config: Config, open: impl FnOnce(&Config) -> Result<Environment>) -> Result<Self> {
@@ -244,7 +261,7 @@ impl Participant {
     }
 
     fn wait_for<T>(&self, what: &str, timeout: Duration, find: impl Fn() -> Option<T>) -> Result<T> {
-        let outcome = runtime::block_on(&**self.runtime(), timeout, |context| {
+        let outcome = runtime::wait_for(&**self.runtime(), &what, timeout, |context| {
             self.core().inspect(|directory| directory.wakers.register(context.waker()))?;
             find().map_or(Poll::Pending, |found| Poll::Ready(Ok(found)))
         });
@@ -280,6 +297,10 @@ impl Participant {
     pub(crate) fn observe(&self, observer: impl Fn(&Event) + Send + Sync + 'static) -> Result<()> {
         let observer: Observer = Arc::new(observer);
         self.core().inspect(|directory| directory.observers.push(observer))
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakParticipant {
+        WeakParticipant(Arc::downgrade(&self.0))
     }
 
     pub(crate) fn runtime(&self) -> &Arc<dyn Runtime> {

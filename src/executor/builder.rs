@@ -4,9 +4,12 @@ use std::num::NonZeroUsize;
 use std::thread;
 
 use super::{Executor, Kind};
+use crate::waitset::runtime;
 use crate::{Error, Result};
 
 const MAX_THREADS: usize = 4096;
+/// The same on every machine, so that a seed is.
+const SIMULATED_CORES: usize = 4;
 
 /// How an executor chooses among ready callbacks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -72,6 +75,9 @@ impl Builder {
 
     /// One thread for each core, and at least two.
     pub fn thread_per_core(self) -> Self {
+        if runtime::current().simulated_host().is_some() {
+            return self.threads(SIMULATED_CORES);
+        }
         self.threads(thread::available_parallelism().map_or(0, NonZeroUsize::get).clamp(2, MAX_THREADS))
     }
 

@@ -18,6 +18,8 @@ mod spin;
 mod state;
 mod task;
 mod threads;
+#[cfg(not(spindle_loom))]
+mod timeline;
 mod worker;
 
 pub use builder::{Builder, OnFailure, Policy};
@@ -27,6 +29,8 @@ pub(crate) use group_set::GroupSet;
 pub use handle::{Handle, RemoveOnDrop, TimerHandle};
 pub use spin::{Canceller, Executor, Member};
 pub use task::Spawner;
+#[cfg(not(spindle_loom))]
+pub use timeline::Timeline;
 
 pub use crate::waitset::{Kind, Source, Timer, sleep};
 

@@ -100,6 +100,8 @@ pub(super) struct Queue {
     /// How many tickets are valid.
     waiting: usize,
     arrivals: u64,
+    /// In a simulation, these take the place of the order of arrival.
+    pub(super) lots: Option<fastrand::Rng>,
     round: u64,
     /// The latest round that any ticket has been given.
     horizon: u64,
@@ -147,9 +149,10 @@ impl Queue {
         let round = if self.policy == Policy::Fair { earliest_round.max(self.round) } else { 0 };
         self.horizon = self.horizon.max(round);
         self.arrivals += 1;
-        self.valid[slot] = self.arrivals;
         self.waiting += 1;
-        let ticket = Ticket { round, rank, arrival: self.arrivals, slot, lane };
+        let arrival = self.lots.as_mut().map_or(self.arrivals, |lots| lots.u64(1..));
+        self.valid[slot] = arrival;
+        let ticket = Ticket { round, rank, arrival, slot, lane };
         if self.postponing {
             self.later.push(ticket);
         } else if self.lanes[lane].busy {

@@ -11,6 +11,7 @@ use super::{Builder, Kind};
 use crate::Error;
 use crate::sync::{Mutex, MutexGuard};
 use crate::time::Instant;
+use crate::waitset::call_log::CallLog;
 use crate::waitset::runtime::{self, Runtime};
 use crate::waitset::{Flag, Parker, Wakers, Watcher};
 
@@ -23,6 +24,7 @@ const TIMEKEEPERS: usize = 2;
 pub(super) struct Scheduler {
     pub(super) settings: Builder,
     pub(super) runtime: Arc<dyn Runtime>,
+    pub(super) call_log: Arc<CallLog>,
     state: Mutex<State>,
 }
 
@@ -53,7 +55,7 @@ pub(super) struct State {
 
 impl Scheduler {
     pub(super) fn new(settings: Builder) -> Self {
-        let state = State {
+        let mut state = State {
             callbacks: Callbacks::new(settings.policy),
             sleepers: Vec::with_capacity(settings.threads),
             shutdown_flags: Vec::new(),
@@ -66,7 +68,9 @@ impl Scheduler {
             helpers: 0,
             awaiting_helpers: Wakers::default(),
         };
-        Self { settings, runtime: runtime::current(), state: Mutex::new(state) }
+        let runtime = runtime::current();
+        state.callbacks.queue.lots = runtime.lots();
+        Self { settings, call_log: runtime.call_log(), runtime, state: Mutex::new(state) }
     }
 
     #[inline]

@@ -13,6 +13,7 @@ use super::{Builder, ExclusiveGroup, Group, GroupSet, Handle, Outcome, Reentrant
 use super::{Source, Spawner, Statistics, TimerHandle};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{AcqRel, Release};
+use crate::time::Instant;
 use crate::waitset::{Parker, Waitable, runtime, scope};
 use crate::{Error, Result};
 
@@ -231,6 +232,23 @@ impl Executor {
     pub fn is_stopped(&self) -> bool {
         let state = self.0.scheduler.lock();
         state.cancelled || state.shut_down
+    }
+
+    /// Runs one ready callback for a simulation, which has no thread to put to sleep here: `stand_in` is notified in its
+    /// place. Also gives the time of the next step if no notification comes.
+    pub(crate) fn step(&self, stand_in: &Arc<Parker>) -> (Result<()>, Instant) {
+        let scheduler = &self.0.scheduler;
+        scheduler.lock().wake_up(stand_in);
+        stand_in.take_notification();
+        let plan = Plan { max_calls: 1, when_idle: WhenIdle::Return, ..Plan::FOREVER };
+        let outcome = self.on_this_thread(|scheduler| _ = scheduler.work(plan));
+        let mut state = scheduler.lock();
+        if state.must_stop() {
+            return (outcome, Instant::NEVER);
+        }
+        let until = state.fall_asleep(stand_in, Instant::NEVER);
+        Scheduler::hand_over(state);
+        (outcome, until)
     }
 
     fn plan(&self, timeout: Duration) -> Plan<'static> {

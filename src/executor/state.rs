@@ -208,6 +208,10 @@ impl Callbacks {
 }
 
 impl Turn {
+    pub(super) fn ready(self) -> Instant {
+        self.ready
+    }
+
     pub(super) fn start(self) -> Instant {
         self.start
     }

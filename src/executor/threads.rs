@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use super::Builder;
 use super::scheduler::Scheduler;
 use super::worker::Plan;
 use crate::waitset::runtime;
@@ -26,7 +25,7 @@ impl<'a> Spin<'a> {
             return Err(Error::invalid("spin", reason));
         }
         let mut spin = Self { scheduler, has_helpers: helpers > 0, ended: false };
-        let _placement = Placement::apply(&scheduler.settings)?;
+        let _placement = Placement::apply(scheduler)?;
         for number in 1..=helpers {
             spin.start_helper(number)?;
         }
@@ -83,7 +82,7 @@ struct Helper(Arc<Scheduler>);
 
 impl Helper {
     fn serve(self) {
-        match Placement::apply(&self.0.settings) {
+        match Placement::apply(&self.0) {
             Ok(_placement) => drop(self.0.work(Plan::FOREVER)),
             Err(error) => self.0.fail(error),
         }
@@ -110,8 +109,8 @@ struct Placement {
 }
 
 impl Placement {
-    fn apply(settings: &Builder) -> Result<Option<Self>> {
-        if settings.cpus.is_none() && settings.realtime_priority.is_none() {
+    fn apply(Scheduler { settings, runtime, .. }: &Scheduler) -> Result<Option<Self>> {
+        if (settings.cpus.is_none() && settings.realtime_priority.is_none()) || runtime.simulated_host().is_some() {
             return Ok(None);
         }
         let cpus = settings.cpus.as_deref().map(|cpus| {

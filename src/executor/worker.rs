@@ -12,6 +12,7 @@ use crate::Error;
 use crate::sync::MutexGuard;
 use crate::sync::atomic::{AtomicBool, Ordering::Acquire};
 use crate::time::Instant;
+use crate::waitset::call_log::Call;
 use crate::waitset::runtime;
 
 /// What a worker does when nothing is ready.
@@ -117,6 +118,9 @@ impl Scheduler {
         });
         let now = self.runtime.rough_now();
         let (called, failed) = (outcome.is_some(), matches!(outcome, Some(Err(_))));
+        if called && self.call_log.is_on() {
+            self.log_call(turn, now, failed);
+        }
         if let Some(Err(fault)) = outcome {
             let record = self.lock().callbacks.record(turn).clone();
             self.report(fault, &record);
@@ -130,6 +134,13 @@ impl Scheduler {
         }
         state.callbacks.finish(turn);
         (state, now, called)
+    }
+
+    #[cold]
+    fn log_call(&self, turn: Turn, end: Instant, failed: bool) {
+        let record = self.lock().callbacks.record(turn).clone();
+        let (host, node, callback) = (self.runtime.simulated_host(), record.node.as_deref(), &record.name.lock());
+        self.call_log.record(&Call { host, node, callback, ready: turn.ready(), start: turn.start(), end, failed });
     }
 
     #[cold]

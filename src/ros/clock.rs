@@ -143,7 +143,7 @@ impl Clock {
     /// On a node's clock, shutdown ends it with an error.
     pub fn sleep_blocking(&self, duration: Duration) -> Result<()> {
         let (mut sleep, owner) = (pin!(self.sleep(duration)), self.0.context.upgrade());
-        let slept = runtime::block_on(&*self.0.runtime, Duration::MAX, |context| match &owner {
+        let slept = runtime::wait_for(&*self.0.runtime, &"a sleep to end", Duration::MAX, |context| match &owner {
             Some(owner) if owner.participant.shutdown_signal().poll_raised(context).is_ready() => None.into(),
             _ => sleep.as_mut().poll(context).map(Some),
         });

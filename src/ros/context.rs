@@ -11,6 +11,7 @@ use super::node::NodeOwner;
 use super::service::LocalServers;
 use super::{Node, NodeBuilder, environment, logging, signals, user_data};
 use crate::Result;
+use crate::dds::environment::joiner;
 use crate::dds::{Config, EntityId, Guid, Participant};
 use crate::sync::Mutex;
 use crate::waitset::{Signal, Waitable};
@@ -79,6 +80,10 @@ impl Context {
         drop(self.wind_up());
     }
 
+    pub(crate) fn downgrade(&self) -> WeakContext {
+        WeakContext(Arc::downgrade(&self.0))
+    }
+
     /// Does all of a shutdown but the goodbye, unless one has begun already.
     pub(super) fn wind_up(&self) -> Option<Goodbye<'_>> {
         if self.0.ending.swap(true, AcqRel) {
@@ -100,7 +105,7 @@ impl Context {
     }
 
     /// Sixteen bytes that no other call, in any context, gives.
-    pub(super) fn unique_id(&self) -> Guid {
+    pub(crate) fn unique_id(&self) -> Guid {
         self.0.participant.guid().prefix.with(EntityId(self.0.ids_issued.fetch_add(1, AcqRel).wrapping_add(1)))
     }
 
@@ -108,6 +113,19 @@ impl Context {
         let mut nodes = self.0.nodes.lock();
         nodes.retain(|node| node.strong_count() > 0);
         nodes.push(Arc::downgrade(node));
+    }
+}
+
+/// Does not keep the context alive.
+pub(crate) struct WeakContext(Weak<Shared>);
+
+impl WeakContext {
+    pub(crate) fn upgrade(&self) -> Option<Context> {
+        self.0.upgrade().map(Context)
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
     }
 }
 
@@ -164,8 +182,11 @@ impl ContextBuilder {
         Self { handle_signals, ..self }
     }
 
-    /// Joins the domain on the real network.
+    /// Joins the domain on the real network or, in a program that a simulation runs, on its host's.
     pub fn build(mut self) -> Result<Context> {
+        if joiner().is_some() {
+            return self.handle_signals(false).build_on(Participant::with_config);
+        }
         let warnings = environment::check(|name| Some(env::var_os(name)?.to_string_lossy().into_owned()))?;
         self.config = Some(self.config.map_or_else(Config::from_env, Ok)?);
         let context = self.build_on(Participant::with_config)?;

@@ -122,7 +122,7 @@ impl Identity {
         mut poll: impl FnMut(&mut task::Context<'_>) -> Option<T>,
     ) -> Result<T> {
         let participant = self.participant();
-        let outcome = runtime::block_on(&**participant.runtime(), timeout, |context| match poll(context) {
+        let outcome = runtime::wait_for(&**participant.runtime(), &awaited, timeout, |context| match poll(context) {
             Some(value) => Poll::Ready(Ok(value)),
             None => participant.shutdown_signal().poll_raised(context).map(|()| Err(Error::Shutdown)),
         });

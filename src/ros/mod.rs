@@ -47,6 +47,7 @@ pub use action::{
 };
 pub use callbacks::{AsyncHandler, ExclusiveGroup, ReentrantGroup};
 pub use clock::{Clock, TimeJump};
+pub(crate) use context::WeakContext;
 pub use context::{Context, ContextBuilder};
 pub use events::Events;
 pub use graph::{Graph, GraphEndpoint, Role};

@@ -63,7 +63,9 @@ impl NodeOwner {
     pub(super) fn close(&self) {
         self.groups.close();
         let last_words = self.last_words.lock().take();
-        last_words.into_iter().flatten().for_each(|callback| callback());
+        if !self.identity.participant().runtime().has_crashed() {
+            last_words.into_iter().flatten().for_each(|callback| callback());
+        }
         self.parameters.close();
     }
 }

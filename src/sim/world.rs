@@ -1,172 +1,162 @@
-//! The simulation's clock and its queue of events.
+//! The simulation's clock, its hosts, and the events that move the clock on.
 
-use std::collections::BTreeMap;
-use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::net::Ipv4Addr;
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use super::link::Faults;
-use crate::dds::alarm::Timetable;
-use crate::dds::environment::{Bookmark, Inbox, Progress};
-use crate::dds::{batching, hooks};
-use crate::rtps::discovery::Network;
+use fastrand::Rng;
+
+use super::digest::Digest;
+use super::host::Software;
+use super::turns::Turns;
+use super::wires::{Packet, Place, Wires};
+use crate::Error;
+use crate::dds::alarm::{Alarm, Timetable};
+use crate::dds::environment::{Inbox, Progress};
 use crate::sync::Mutex;
 use crate::time::{AtomicInstant, Instant, Timestamp};
 use crate::transport::Received;
-use crate::waitset::Parker;
-use crate::waitset::runtime::Runtime;
+use crate::waitset::call_log::CallLog;
 
-/// 2030-01-01, so that a timestamp looks like one.
-const START: Timestamp = Timestamp::from_nanos(1_893_456_000_000_000_000);
+/// From the block that RFC 2544 sets aside for tests. No real socket ever sees it.
+const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
+pub(super) const NETMASK: Ipv4Addr = Ipv4Addr::new(255, 254, 0, 0);
+pub(super) const RECEIVE_BUFFER: usize = 8 << 20;
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 
-#[derive(Clone)]
-pub(super) struct Socket {
-    pub inbox: Arc<dyn Inbox>,
-    pub network: Arc<Network>,
+/// A host's place in the list of them.
+pub(super) type HostId = usize;
+
+pub(super) fn address_of(host: HostId) -> Ipv4Addr {
+    Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + host as u32)
 }
 
-#[derive(Clone)]
-pub(super) struct Packet {
-    pub from: SocketAddr,
-    pub to: (Ipv4Addr, u16),
-    pub bytes: Arc<[u8]>,
-    pub bookmark: Bookmark,
+/// The true time. It starts at 2030-01-01, so that a timestamp looks like one.
+pub(super) fn wall_time_at(now: Instant) -> Timestamp {
+    Timestamp::from_nanos(1_893_456_000_000_000_000) + (now - Instant::ZERO)
 }
 
-/// Sees each packet as it is sent, and says whether it goes on.
-#[cfg(test)]
-pub(super) type Tap = Box<dyn FnMut(&Packet) -> bool + Send>;
+pub(super) struct Machine {
+    pub name: Arc<str>,
+    pub mtu: usize,
+    /// How far its wall clock is ahead, in nanoseconds.
+    pub clock_error: Arc<AtomicI64>,
+    /// How often it has crashed. What was started before the last time has no network.
+    pub crashes: u32,
+    pub paused: bool,
+    pub timetable: Timetable,
+    /// A copy of the timetable's, which is read far more often.
+    pub next_alarm: Instant,
+    /// What has arrived during a pause.
+    pub unread: Vec<(Place, Packet)>,
+    pub unread_bytes: usize,
+    pub software: Software,
+}
+
+impl Machine {
+    pub(super) fn new(name: &str) -> Self {
+        let (clock_error, crashes, paused, timetable, unread, unread_bytes, software) = Default::default();
+        let (name, next_alarm) = (name.into(), Instant::NEVER);
+        Self { name, mtu: 1500, clock_error, crashes, paused, timetable, next_alarm, unread, unread_bytes, software }
+    }
+}
+
+/// Something for the network stack to do, with no lock held.
+pub(super) enum Event {
+    Arrival(Arc<dyn Inbox>, Place, Packet),
+    Alarm(Weak<dyn Alarm>),
+}
 
 pub(super) struct State {
-    now: Instant,
-    pub random: fastrand::Rng,
-    pub hosts: BTreeMap<String, Ipv4Addr>,
-    pub sockets: BTreeMap<(Ipv4Addr, u16), Socket>,
-    pub faults: BTreeMap<(Ipv4Addr, Ipv4Addr), Faults>,
-    pub timetable: Timetable,
-    /// By time of arrival, then by order of sending.
-    in_flight: BTreeMap<(Instant, u64), Packet>,
-    sent: u64,
-    #[cfg(test)]
-    pub tap: Option<Tap>,
+    pub now: Instant,
+    pub random: Rng,
+    pub hosts: Vec<Machine>,
+    pub wires: Wires,
+    pub turns: Turns,
+    /// What has gone wrong, and has not been returned to the test yet.
+    pub failures: VecDeque<Error>,
+    pub patience: Duration,
 }
 
 impl State {
-    /// Sends a datagram from the participant on `host` whose place is `network`.
-    pub(super) fn send(&mut self, host: Ipv4Addr, network: &Network, to: SocketAddr, datagram: &[u8]) {
-        let IpAddr::V4(ip) = to.ip() else { return };
-        let bytes = Arc::<[u8]>::from(datagram);
-        let mut paths = Vec::new();
-        if ip.is_multicast() {
-            let joined = self.sockets.iter().filter(|((_, port), socket)| {
-                (*port, to.port()) == (socket.network.ports.discovery(), socket.network.ports.multicast())
-            });
-            for (&(other, port), socket) in joined {
-                let is_on_ethernet =
-                    |network: &Network| network.multicast_interfaces().any(|address| !address.is_loopback());
-                if other == host {
-                    paths.push((Ipv4Addr::LOCALHOST, (other, port)));
-                } else if is_on_ethernet(network) && is_on_ethernet(&socket.network) {
-                    paths.push((host, (other, port)));
-                }
-            }
-        } else {
-            paths.push(if ip.is_loopback() { (ip, (host, to.port())) } else { (host, (ip, to.port())) });
-        }
-        for (source, to) in paths {
-            let from = SocketAddr::new(source.into(), network.ports.data());
-            self.launch(host, Packet { from, to, bytes: bytes.clone(), bookmark: Bookmark::default() });
-        }
+    /// When the next datagram arrives or the next alarm rings.
+    pub(super) fn next_event(&self) -> Instant {
+        let alarms = self.hosts.iter().filter(|host| !host.paused).map(|host| host.next_alarm);
+        alarms.fold(self.wires.next_arrival(), Instant::min)
     }
 
-    pub(super) fn launch(&mut self, host: Ipv4Addr, packet: Packet) {
-        #[cfg(test)]
-        if self.tap.as_mut().is_some_and(|tap| !tap(&packet)) {
-            return;
+    /// Takes an event that is due. Datagrams go first, so that a host which wakes hears its peers before it judges them.
+    pub(super) fn pop_event(&mut self) -> Option<Event> {
+        while self.wires.next_arrival() <= self.now {
+            let (place, packet) = self.wires.in_flight.pop_first()?;
+            let Some(socket) = self.wires.sockets.get(&packet.to) else { continue };
+            let host = &mut self.hosts[(packet.to.0.to_bits() - FIRST_ADDRESS.to_bits()) as usize];
+            if !host.paused {
+                return Some(Event::Arrival(socket.inbox.clone(), place, packet));
+            }
+            if host.unread_bytes + packet.bytes.len() <= RECEIVE_BUFFER {
+                host.unread_bytes += packet.bytes.len();
+                host.unread.push((place, packet));
+            }
         }
-        if !self.sockets.contains_key(&packet.to) {
-            return;
-        }
-        let faults = self.faults.get(&(host, packet.to.0)).copied().unwrap_or_default();
-        for delay in faults.roll(&mut self.random) {
-            self.sent += 1;
-            self.in_flight.insert((self.now + delay, self.sent), packet.clone());
-        }
+        let host = self.hosts.iter_mut().find(|host| host.next_alarm <= self.now && !host.paused)?;
+        let alarm = host.timetable.pop_due(self.now);
+        host.next_alarm = host.timetable.next_due();
+        alarm.map(Event::Alarm)
     }
 }
 
 pub(super) struct World {
     /// A copy of the state's, which is read far more often.
-    now: AtomicInstant,
+    pub now: AtomicInstant,
+    pub digest: Arc<Digest>,
+    pub call_log: Arc<CallLog>,
+    /// The innermost lock: nothing that takes another is called or dropped under it.
     pub state: Mutex<State>,
 }
 
 impl World {
+    /// A world whose test runs on this thread.
     pub(super) fn new(seed: u64) -> Self {
+        let (mut random, digest, call_log) =
+            (Rng::with_seed(seed), Arc::<Digest>::default(), Arc::<CallLog>::default());
+        call_log.listen(digest.clone());
         let state = State {
             now: Instant::ZERO,
-            random: fastrand::Rng::with_seed(seed),
-            hosts: BTreeMap::new(),
-            sockets: BTreeMap::new(),
-            faults: BTreeMap::new(),
-            timetable: Timetable::default(),
-            in_flight: BTreeMap::new(),
-            sent: 0,
-            #[cfg(test)]
-            tap: None,
+            hosts: Vec::new(),
+            wires: Wires::new(random.fork(), digest.clone()),
+            turns: Turns::new(),
+            random,
+            failures: VecDeque::new(),
+            patience: DEFAULT_PATIENCE,
         };
-        Self { now: AtomicInstant::default(), state: Mutex::new(state) }
+        Self { now: AtomicInstant::default(), digest, call_log, state: Mutex::new(state) }
     }
 
-    /// Moves to the next event or to `deadline`, whichever is first. Says whether there was an event.
-    fn step(&self, parker: &Parker, deadline: Instant) -> bool {
-        let mut state = self.state.lock();
-        let arrival = state.in_flight.first_key_value().map_or(Instant::NEVER, |((at, _), _)| *at);
-        let next = arrival.min(state.timetable.next_due());
-        assert!(
-            next.min(deadline) != Instant::NEVER,
-            "a wait without a timeout can never end: the simulation has nothing left to do"
-        );
-        let now = state.now.max(next.min(deadline));
-        state.now = now;
-        self.now.set(now);
-        if arrival <= now
-            && let Some((place, packet)) = state.in_flight.pop_first()
-        {
-            let Some(inbox) = state.sockets.get(&packet.to).map(|socket| socket.inbox.clone()) else { return true };
-            drop(state);
-            let received = Received { from: packet.from, len: packet.bytes.len(), segment: packet.bytes.len().max(1) };
-            if let Progress::Paused(bookmark) =
-                inbox.receive(&packet.bytes, received, None, packet.bookmark, now, &|| parker.is_notified())
-            {
-                self.state.lock().in_flight.insert(place, Packet { bookmark, ..packet });
+    pub(super) fn handle(&self, event: Event) {
+        let now = self.now.get();
+        match event {
+            Event::Arrival(inbox, place, packet) => {
+                let len = packet.bytes.len();
+                let received = Received { from: packet.from, len, segment: len.max(1) };
+                let may_pause = || self.state.lock().is_anyone_woken();
+                if let Progress::Paused(bookmark) =
+                    inbox.receive(&packet.bytes, received, None, packet.bookmark, now, &may_pause)
+                {
+                    self.state.lock().wires.in_flight.insert(place, Packet { bookmark, ..packet });
+                }
             }
-        } else if let Some(alarm) = state.timetable.pop_due(now) {
-            drop(state);
-            alarm.upgrade().into_iter().for_each(|alarm| alarm.ring(now));
-        } else {
-            return false;
+            Event::Alarm(alarm) => alarm.upgrade().into_iter().for_each(|alarm| alarm.ring(now)),
         }
-        hooks::run_deferred();
-        true
-    }
-}
-
-impl Runtime for World {
-    fn now(&self) -> Instant {
-        self.now.get()
+        crate::dds::hooks::run_deferred();
     }
 
-    fn wall_time(&self) -> Timestamp {
-        START + (self.now() - Instant::ZERO)
-    }
-
-    fn park(&self, parker: &Arc<Parker>, deadline: Instant) {
-        batching::before_wait();
-        while !parker.take_notification() && self.step(parker, deadline) {}
-    }
-
-    fn spawn(&self, _: String, _: Box<dyn FnOnce() + Send>) -> io::Result<()> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "a simulation runs on one thread"))
+    /// Has the test's next, or current, run call return `error`.
+    pub(super) fn fail(&self, error: Error) {
+        let mut state = self.state.lock();
+        state.failures.push_back(error);
+        state.turns.wake_test();
     }
 }

@@ -1,5 +1,6 @@
 //! How datagrams move, and how a thread waits for them.
 
+pub(crate) mod group;
 mod linux;
 mod poller;
 pub(crate) mod shm;

@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
 use if_addrs::IfAddr;
 use socket2::Socket;
 
-use super::{Bell, Received, linux, socket};
+use super::{Bell, Received, group, linux, socket};
 use crate::rtps::discovery::{DiscoveryRange, Interface, MULTICAST_GROUP, Network, Ports};
 use crate::{Error, Result};
 
@@ -27,6 +27,7 @@ pub(crate) struct UdpTransport {
     sockets: [Socket; 3],
     /// A socket for each interface that carries multicast, since the interface is a setting of the socket.
     multicast_senders: Vec<Socket>,
+    loopback_group: Option<SocketAddrV4>,
 }
 
 impl UdpTransport {
@@ -40,7 +41,7 @@ impl UdpTransport {
 
         // A participant that stays on this host cannot even be reached from another.
         let ip = if network.leaves_host() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-        let (ports, data, discovery) = bind_lowest_free(ip, domain)?;
+        let (ports, data, discovery) = bind_lowest_free(domain, |port| SocketAddrV4::new(ip, port))?;
         network.ports = ports;
         network.receive_buffer =
             data.recv_buffer_size().map_err(|error| Error::system("read a socket's buffer size", error))?;
@@ -52,7 +53,21 @@ impl UdpTransport {
                 .ok()
         };
         let multicast_senders = network.multicast_interfaces().filter_map(join).collect();
-        Ok((Self { sockets: [data, discovery, multicast], multicast_senders }, network))
+        Ok((Self { sockets: [data, discovery, multicast], multicast_senders, loopback_group: None }, network))
+    }
+
+    /// Opens sockets that only other members of `loopback_group` find. To the participant that is its host's loopback.
+    pub(crate) fn open_in_group(domain: u32, loopback_group: SocketAddrV4) -> Result<(Self, Network)> {
+        let (ports, data, discovery) = bind_lowest_free(domain, |port| group::member(loopback_group, port))?;
+        let failure = |error| Error::system(format!("join the loopback group {loopback_group}"), error);
+        // A group has no multicast, so nothing is ever sent here.
+        let silent = socket::bind(SocketAddrV4::new(*loopback_group.ip(), 0), false).map_err(failure)?;
+        let mut interfaces = interfaces(&data).map_err(failure)?;
+        interfaces.retain(|interface| interface.address.is_loopback());
+        let (range, receive_buffer) = (DiscoveryRange::Localhost, data.recv_buffer_size().map_err(failure)?);
+        let (sockets, loopback_group) = ([data, discovery, silent], Some(loopback_group));
+        let network = Network { range, static_peers: Vec::new(), interfaces, ports, receive_buffer };
+        Ok((Self { sockets, multicast_senders: Vec::new(), loopback_group }, network))
     }
 
     /// Has `bell`'s poller report each socket by `key(channel)`.
@@ -81,6 +96,7 @@ impl UdpTransport {
                 .map(|sender| socket::send(sender, to, parts, segment))
                 .fold(Ok(()), Result::and);
         }
+        let to = self.loopback_group.map_or(to, |group| group::member(group, to.port()).into());
         socket::send(&self.sockets[Channel::Data as usize], to, parts, segment)
     }
 }
@@ -96,14 +112,15 @@ fn interfaces(socket: &Socket) -> io::Result<Vec<Interface>> {
     Ok(found)
 }
 
-fn bind_lowest_free(ip: Ipv4Addr, domain: u32) -> Result<(Ports, Socket, Socket)> {
-    let bind = |port| socket::bind(SocketAddrV4::new(ip, port), false);
+fn bind_lowest_free(domain: u32, address: impl Fn(u16) -> SocketAddrV4) -> Result<(Ports, Socket, Socket)> {
+    let bind = |port| socket::bind(address(port), false);
     for ports in Ports::all_in(domain) {
         match bind(ports.discovery()).and_then(|discovery| Ok((ports, bind(ports.data())?, discovery))) {
             Err(error) if error.kind() == ErrorKind::AddrInUse => {}
             outcome => {
-                return outcome
-                    .map_err(|error| Error::system(format!("bind UDP port {} on {ip}", ports.discovery()), error));
+                return outcome.map_err(|error| {
+                    Error::system(format!("bind the UDP port {}", address(ports.discovery())), error)
+                });
             }
         }
     }

@@ -4,6 +4,7 @@
 //! A signal that rises marks itself in whatever watches it, so no wait costs more as idle entities are added.
 
 mod alarm;
+pub(crate) mod call_log;
 mod clock;
 #[cfg(target_arch = "x86_64")]
 mod cycles;

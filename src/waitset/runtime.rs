@@ -1,12 +1,14 @@
 //! The one interface through which the crate reads the time and blocks, so that a simulation can replace both.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::io;
 use std::sync::{Arc, LazyLock};
 use std::task::{Context, Poll, Waker};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+use super::call_log::CallLog;
 use super::parker::DRIVER;
 use super::{Driver, Parker, lead_time, scope};
 use crate::time::{Instant, Timestamp};
@@ -28,6 +30,29 @@ pub(crate) trait Runtime: Send + Sync {
 
     /// Starts a thread that has this runtime as its current one.
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()>;
+
+    /// Where its executors report their calls.
+    fn call_log(&self) -> Arc<CallLog> {
+        Arc::default()
+    }
+
+    /// The machine's name, if it is not a real one.
+    fn simulated_host(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether the machine has lost power, which only a simulated one can tell.
+    fn has_crashed(&self) -> bool {
+        false
+    }
+
+    /// Seeded lots by which to order what is equally ready. Without them the first to come goes first.
+    fn lots(&self) -> Option<fastrand::Rng> {
+        None
+    }
+
+    /// Says what this thread is about to wait for, or that the wait is over, for a report of a deadlock.
+    fn note_wait(&self, _awaited: Option<&dyn Display>) {}
 }
 
 /// The operating system's clocks and threads.
@@ -60,6 +85,11 @@ impl Runtime for SystemRuntime {
 
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         thread::Builder::new().name(name).spawn(body).map(drop)
+    }
+
+    fn call_log(&self) -> Arc<CallLog> {
+        static LOG: LazyLock<Arc<CallLog>> = LazyLock::new(Arc::default);
+        LOG.clone()
     }
 }
 
@@ -136,6 +166,19 @@ pub(crate) fn block_on<T>(
         runtime.park(&parker, deadline.min(wake_at));
         expired = deadline != Instant::NEVER && runtime.now() >= deadline;
     }
+}
+
+/// Like [`block_on`], and a simulation that deadlocks meanwhile can say that this thread waits for `awaited`.
+pub(crate) fn wait_for<T>(
+    runtime: &dyn Runtime,
+    awaited: &dyn Display,
+    timeout: Duration,
+    poll: impl FnMut(&mut Context<'_>) -> Poll<T>,
+) -> Option<T> {
+    runtime.note_wait(Some(awaited));
+    let outcome = block_on(runtime, timeout, poll);
+    runtime.note_wait(None);
+    outcome
 }
 
 /// Delivers what has already arrived, and sends what this thread has batched, without sleeping.

@@ -207,7 +207,7 @@ impl WaitSet {
             return self.check(None).unwrap_or(WaitResult::Timeout);
         }
         let poll = |context: &mut Context<'_>| self.check(Some(context)).map_or(Poll::Pending, Poll::Ready);
-        runtime::block_on(&*self.runtime, timeout, poll).unwrap_or(WaitResult::Timeout)
+        runtime::wait_for(&*self.runtime, &"a WaitSet", timeout, poll).unwrap_or(WaitResult::Timeout)
     }
 
     pub(super) fn wait_until_occupied(&self, timeout: Duration) {

@@ -6,4 +6,5 @@ mod messages;
 mod ros;
 #[cfg(feature = "sensor_msgs")]
 mod same_host;
+mod sim;
 mod udp;

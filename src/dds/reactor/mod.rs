@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::alarm::{Alarm, Ticket};
-use super::environment::{Environment, Inbox, Port};
+use super::environment::{Environment, Inbox, Port, random_prefix};
 use super::{Config, DiscoveryRange};
 use crate::rtps::GuidPrefix;
 use crate::rtps::discovery::{Network, Ports};
@@ -84,10 +84,7 @@ impl Reactor {
 /// Gives a participant the operating system's clocks, randomness and sockets.
 pub(super) fn open(config: &Config) -> Result<Environment> {
     let reactor = Reactor::get().map_err(|error| Error::system("start the network thread", error))?;
-    let mut prefix = GuidPrefix::UNKNOWN;
-    // The first two bytes stay those of the unknown vendor (RTPS 2.5, 9.3.1.5).
-    getrandom::fill(&mut prefix.0[2..])
-        .map_err(|error| Error::system("get random bytes", io::Error::other(error.to_string())))?;
+    let prefix = random_prefix()?;
     let (transport, network) = if config.range == DiscoveryRange::Off {
         let ports = Ports::first(config.domain);
         (
@@ -95,7 +92,10 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
             Network { range: config.range, static_peers: Vec::new(), interfaces: Vec::new(), ports, receive_buffer: 0 },
         )
     } else {
-        let (transport, network) = UdpTransport::open(config.domain, config.range, config.resolve_static_peers()?)?;
+        let (transport, network) = match config.loopback_group {
+            Some(group) => UdpTransport::open_in_group(config.domain, group)?,
+            None => UdpTransport::open(config.domain, config.range, config.resolve_static_peers()?)?,
+        };
         (Some(Arc::new(transport)), network)
     };
     let rings = open_rings(config, prefix);

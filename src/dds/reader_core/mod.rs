@@ -307,7 +307,8 @@ impl ReaderCore {
     }
 
     fn wait(&self, timeout: Duration, what: &str, is_done: impl Fn(&State) -> bool) -> Result<()> {
-        let outcome = runtime::block_on(&*self.shared.runtime, timeout, |context| {
+        let awaited = format_args!("{what} on {:?}", self.info.topic);
+        let outcome = runtime::wait_for(&*self.shared.runtime, &awaited, timeout, |context| {
             let state = &mut *self.state.lock();
             if state.closed {
                 return Poll::Ready(Err(Error::Shutdown));
@@ -318,9 +319,7 @@ impl ReaderCore {
             state.store.wakers.register(context.waker());
             Poll::Pending
         });
-        outcome.unwrap_or_else(|| {
-            Err(Error::Timeout { waiting_for: format!("{what} on {:?}", self.info.topic), after: timeout })
-        })
+        outcome.unwrap_or_else(|| Err(Error::Timeout { waiting_for: awaited.to_string(), after: timeout }))
     }
 
     /// Ends all waits and traffic. What the cache holds can still be taken.

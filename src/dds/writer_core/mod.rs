@@ -392,15 +392,14 @@ impl WriterCore {
                 Poll::Ready,
             )
         };
+        let awaited = format_args!("{what} on {:?}", self.info.topic);
         // A hook must not park, so with no time to wait there is only the check.
         let outcome = match poll(None) {
             Poll::Ready(outcome) => Some(outcome),
             Poll::Pending if timeout.is_zero() => None,
-            Poll::Pending => runtime::block_on(&*self.shared.runtime, timeout, |context| poll(Some(context))),
+            Poll::Pending => runtime::wait_for(&*self.shared.runtime, &awaited, timeout, |context| poll(Some(context))),
         };
-        outcome.unwrap_or_else(|| {
-            Err(Error::Timeout { waiting_for: format!("{what} on {:?}", self.info.topic), after: timeout })
-        })
+        outcome.unwrap_or_else(|| Err(Error::Timeout { waiting_for: awaited.to_string(), after: timeout }))
     }
 
     /// Ends all waits and traffic.

@@ -44,7 +44,9 @@ impl<T: 'static> Call<T> {
                           `on_reply`, or put the server in another group on an executor with more threads";
             return Err(Error::invalid(format!("wait for {}", self.ticket.client.name()), reason));
         }
-        let ended = runtime::block_on(&**node.participant().runtime(), Duration::MAX, |context| {
+        let client = self.ticket.client.clone();
+        let awaited = format_args!("a reply from {}", client.name());
+        let ended = runtime::wait_for(&**node.participant().runtime(), &awaited, Duration::MAX, |context| {
             Pin::new(&mut self).poll(context)
         });
         ended.unwrap_or(Err(Error::Shutdown))

@@ -30,7 +30,7 @@ fn replay<S: Service>(capture: &str, service: &str, handler: impl Fn(S::Request)
         writer.wait_for_acknowledgments(patience).unwrap();
         let (request, responder) = server.take().unwrap();
         responder.send(handler(request)).unwrap();
-        sim.run_for(Duration::from_secs(1));
+        sim.run_for(Duration::from_secs(1)).unwrap();
         // The two differ in how they mark and fill the padding, so the messages are written anew to compare them.
         let opened = |payload: &[u8]| {
             let (header, message) = Header::unframe(payload).unwrap();

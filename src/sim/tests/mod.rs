@@ -9,7 +9,7 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::world::Packet;
+use super::wires::Packet;
 use super::{Host, Link, Simulation};
 use crate::dds::{Config, Participant, Reader, Writer};
 use crate::qos::Qos;
@@ -64,12 +64,12 @@ impl Pair {
 }
 
 fn pass(sim: &Simulation, duration: Duration) {
-    sim.run_for(duration);
+    sim.run_for(duration).unwrap();
 }
 
 /// Shows `keep` each packet as it is sent, and drops those that it refuses.
 fn filter(sim: &Simulation, keep: impl FnMut(&Packet) -> bool + Send + 'static) {
-    sim.world.state.lock().tap = Some(Box::new(keep));
+    sim.world.state.lock().wires.tap = Some(Box::new(keep));
 }
 
 /// Delivers `bytes` to the first participant on `to`, as if from `from`.
@@ -80,7 +80,7 @@ fn inject(sim: &Simulation, from: Ipv4Addr, to: &Host, bytes: &[u8]) {
         bytes: bytes.into(),
         bookmark: Default::default(),
     };
-    sim.world.state.lock().launch(from, packet);
+    sim.world.state.lock().wires.launch(from, packet, false, sim.world.now.get());
     pass(sim, MILLISECOND);
 }
 

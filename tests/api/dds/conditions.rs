@@ -121,7 +121,7 @@ fn a_full_filtered_reader_pushes_back_and_loses_nothing() {
         let reader = net.far.filtered_reader("tracks", qos.max_samples(3), |it: &Track| it.value % 300 == 0).unwrap();
         let mut got = Vec::new();
         for _ in 0..10 {
-            net.sim.run_for(millis(200));
+            net.sim.run_for(millis(200)).unwrap();
             let batch = values(reader.take());
             assert!(batch.len() <= 3);
             got.extend(batch);

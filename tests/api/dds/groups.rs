@@ -150,7 +150,7 @@ fn under_loss_group_sets_arrive_whole_or_not_at_all() {
             if step < 40 {
                 linked.write_set(step, &linked.writers);
             }
-            net.sim.run_for(millis(4));
+            net.sim.run_for(millis(4)).unwrap();
             let [a, b, c] = linked.take();
             assert!(a == b && b == c && a == twice(a.iter().copied().step_by(2)), "seed {seed}: {a:?} {b:?} {c:?}");
             sets.extend(a.into_iter().step_by(2));
@@ -207,7 +207,7 @@ fn a_publisher_that_vanishes_leaves_no_half_set() {
     let _never_ended = linked.publisher.begin_coherent().unwrap();
     net.write(&linked.writers[1], [(0, 2)]);
     net.link().loss(1.0);
-    net.sim.run_for(PATIENCE);
+    net.sim.run_for(PATIENCE).unwrap();
     assert_eq!(linked.readers[1].matched_writers(), []);
     assert_eq!(linked.take(), [twice([1]), twice([1]), twice([1])]);
 }
@@ -236,7 +236,7 @@ fn ordered_group_access_gives_the_order_of_writing_under_loss() {
             if step < 60 {
                 linked.writers[(step * step / 3 % 3) as usize].write(&track(step % 2, step)).unwrap();
             }
-            net.sim.run_for(millis(2));
+            net.sim.run_for(millis(2)).unwrap();
             let access = linked.subscriber.begin_access();
             while let Some(next) = access.next_reader() {
                 got.push(

@@ -155,7 +155,7 @@ fn a_full_reader_reports_the_rejection_and_a_reliable_one_loses_nothing() {
         let best_effort = net.reader(Qos::best_effort().keep_all().max_samples(2));
         let writer = net.writer(Qos::reliable().keep_all());
         net.write(&writer, [(1, 10), (1, 11), (1, 12)]);
-        net.sim.run_for(millis(500));
+        net.sim.run_for(millis(500)).unwrap();
         for (reader, expected) in [(&reliable, Limit::SamplesPerInstance), (&best_effort, Limit::Samples)] {
             let Some(Event::SampleRejected { count, limit, instance, .. }) = reader.status(Status::SampleRejected)
             else {

@@ -47,7 +47,7 @@ fn a_mismatch_is_one_warning_an_event_and_an_answer_and_spares_other_pairs() {
         let bad = net.writer(Qos::best_effort());
         net.write(&bad, [(1, 10)]);
         net.write(&good, [(1, 11)]);
-        net.sim.run_for(PATIENCE);
+        net.sim.run_for(PATIENCE).unwrap();
         assert_eq!(values(reader.take()), [11]);
 
         let said = warnings.0.lock().unwrap();

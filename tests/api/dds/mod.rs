@@ -68,7 +68,7 @@ impl Net {
 
     /// Long enough for everything to arrive over a healthy link.
     fn settle(&self) {
-        self.sim.run_for(millis(5));
+        self.sim.run_for(millis(5)).unwrap();
     }
 
     fn write(&self, writer: &Writer<Track>, tracks: impl IntoIterator<Item = (u32, u32)>) {

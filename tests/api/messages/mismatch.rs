@@ -32,10 +32,10 @@ fn differing_hashes_do_not_match_and_are_reported_once_with_both() {
     apart_and_together(|sim, a, b| {
         let writer = a.writer::<Range>("range", Qos::reliable().keep_all()).unwrap();
         let reader = b.reader::<OldRange>("range", Qos::reliable()).unwrap();
-        sim.run_for(LONG);
+        sim.run_for(LONG).unwrap();
         writer.write(&Range::default()).unwrap();
         writer.wait_for_acknowledgments(LONG).unwrap();
-        sim.run_for(LONG);
+        sim.run_for(LONG).unwrap();
         assert!(
             reader.take_next().is_none() && reader.matched_writers().is_empty() && writer.matched_readers().is_empty()
         );
@@ -56,7 +56,7 @@ fn either_side_can_opt_out_and_still_announces_its_hash() {
             let writer = a.writer::<Range>("range", Qos::latched().check_type_hash(writer_checks)).unwrap();
             let reader = b.reader::<OldRange>("range", Qos::latched().check_type_hash(!writer_checks)).unwrap();
             writer.write(&Range { range: 2.0, ..Range::default() }).unwrap();
-            sim.run_for(LONG);
+            sim.run_for(LONG).unwrap();
             assert_eq!(reader.take_next().unwrap().data.range, 2.0);
             assert_eq!(reader.matched_writers()[0].type_hash(), Range::type_hash());
             assert_eq!(writer.matched_readers()[0].type_hash(), OldRange::type_hash());
@@ -73,7 +73,7 @@ fn a_missing_hash_matches_and_an_undecodable_sample_is_counted_and_passed_over()
         let good = Range { variance: 0.5, ..Range::default() };
         writer.write(&RawMessage(OldRange::default().to_payload().unwrap())).unwrap();
         writer.write(&RawMessage(good.to_payload().unwrap())).unwrap();
-        sim.run_for(LONG);
+        sim.run_for(LONG).unwrap();
         assert_eq!((reader.take_next().unwrap().data, reader.losses().undecodable), (good, 1));
     });
 }
@@ -88,7 +88,7 @@ fn a_run_time_writer_reaches_compiled_run_time_and_raw_readers() {
         let compiled = b.reader::<Range>("range", Qos::latched()).unwrap();
         let dynamic = b.reader_with_codec("range", Qos::latched(), ty.codec()).unwrap();
         let raw = b.reader_with_codec("range", Qos::latched(), ty.raw_codec()).unwrap();
-        sim.run_for(LONG);
+        sim.run_for(LONG).unwrap();
         assert_eq!(raw.take_next().unwrap().data.0, expected.to_payload().unwrap());
         assert_eq!((compiled.take_next().unwrap().data, dynamic.take_next().unwrap().data), (expected, message));
     });

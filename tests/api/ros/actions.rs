@@ -76,7 +76,7 @@ fn feedback_that_overtakes_the_acceptance_is_kept_and_cannot_starve_it() {
         let call = client.send_goal(FibonacciGoal::default(), LONG);
         let goal = world.finish(server.next_item()).unwrap().accept();
         (0..50).for_each(|step| goal.feedback(FibonacciFeedback { sequence: vec![step] }).unwrap());
-        world.sim.run_for(10 * SECOND);
+        world.sim.run_for(10 * SECOND).unwrap();
         let sent = call.wait().unwrap();
         let steps: Vec<_> = std::iter::from_fn(|| sent.feedback().take()).map(|it| it.sequence[0]).collect();
         assert_eq!(steps, Vec::from_iter(0..50), "seed {seed}");
@@ -118,9 +118,9 @@ fn a_result_is_kept_for_its_retention_counted_from_completion() {
     let (active, sent) = start(&world, &action);
     assert!(matches!(sent.result(LONG).wait(), Err(Error::Timeout { .. })));
     active.succeed(result(1)).unwrap();
-    world.sim.run_for(9 * SECOND);
+    world.sim.run_for(9 * SECOND).unwrap();
     assert_eq!(sent.result(LONG).wait().unwrap().result, result(1));
-    world.sim.run_for(2 * SECOND);
+    world.sim.run_for(2 * SECOND).unwrap();
     assert_fails(sent.result(LONG).wait(), "the server no longer has it");
 }
 

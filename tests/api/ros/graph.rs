@@ -25,9 +25,9 @@ fn the_graph_lists_each_nodes_endpoints_and_forgets_them_when_they_go() {
     assert_eq!((publisher.node.as_ref(), publisher.type_hash()), (Some(robot.name()), Int32::type_hash()));
 
     let changes = desk.graph_changes();
-    world.sim.run_for(LONG);
+    world.sim.run_for(LONG).unwrap();
     changes.take();
-    world.sim.run_for(LONG);
+    world.sim.run_for(LONG).unwrap();
     assert_eq!(changes.take(), None);
     drop(count);
     world.finish(changes.next_item());
@@ -67,7 +67,7 @@ fn humble_and_later_releases_each_get_the_graph_layout_that_they_can_read() {
         (reader, writer, padding)
     });
     node.wait_for_graph(LONG, |graph| graph.has_node("/old") && graph.has_node("/new")).unwrap();
-    world.sim.run_for(SECOND);
+    world.sim.run_for(SECOND).unwrap();
     let ours = node.context().participant();
     for (reader, _, padding) in &peers {
         let sample = reader.take().filter(|sample| sample.info.writer.prefix == ours.guid().prefix).last().unwrap();
@@ -84,7 +84,7 @@ fn a_graph_sample_that_claims_billions_of_nodes_is_the_only_one_refused() {
     let mut absurd = announcement(&peer, &[], b"bad");
     absurd[20..24].fill(0xff);
     writer.write(&RawMessage(absurd)).unwrap();
-    world.sim.run_for(SECOND);
+    world.sim.run_for(SECOND).unwrap();
     assert_eq!(node.graph().nodes().len(), 1);
     writer.write(&RawMessage(announcement(&peer, &[], b"fit"))).unwrap();
     node.wait_for_graph(LONG, |graph| graph.has_node("/fit")).unwrap();

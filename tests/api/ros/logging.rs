@@ -17,7 +17,7 @@ fn each_node_logs_to_rosout_at_its_own_level() {
     spindle::warn!(nodes[0], "hot");
 
     let rosout = world.idle_node("desk").subscription::<Log>("/rosout".qos(Qos::rosout())).unwrap();
-    world.sim.run_for(SECOND);
+    world.sim.run_for(SECOND).unwrap();
     let mut logs: Vec<_> = std::iter::from_fn(|| rosout.take()).collect();
     logs.sort_by_key(|log| log.level);
     let lines: Vec<_> = logs.iter().map(|log| (log.level, &*log.name, &*log.msg, &*log.file)).collect();

@@ -25,7 +25,7 @@ fn a_first_call_is_answered_whatever_the_start_order_and_however_discovery_is_de
             node.serve::<Add>("add", add).map(|_| node).unwrap()
         };
         let early = seed.is_multiple_of(2).then(serve);
-        world.sim.run_for(SECOND);
+        world.sim.run_for(SECOND).unwrap();
         let call = world.idle_node("client").client::<Add>("add").unwrap().call(request(1), LONG);
         let _server = early.unwrap_or_else(serve);
         assert_eq!(world.finish(call).unwrap().sum, 1001, "seed {seed}");
@@ -87,7 +87,7 @@ fn one_client_calls_servers_of_either_framing() {
     let client = world.idle_node("client").client::<Add>("add").unwrap();
     let cyclone = Cyclone::new(&world, "serviceid=9;");
     let requests = cyclone.reader("Request");
-    world.sim.run_for(SECOND);
+    world.sim.run_for(SECOND).unwrap();
     assert!(!client.is_available(), "a server is available only with both its endpoints");
     let replies = cyclone.writer("Response");
 
@@ -223,7 +223,7 @@ fn a_call_that_timed_out_has_no_later_effect() {
     let client = world.idle_node("client").client::<Add>("add").unwrap();
     assert_fails(client.call(request(1), SECOND).wait(), "timed out after 1s waiting for a server of /add");
     let unwatched = client.call(request(2), SECOND);
-    world.sim.run_for(2 * SECOND);
+    world.sim.run_for(2 * SECOND).unwrap();
 
     let server = world.node("server");
     let slow = |request: AddTwoIntsRequest| async move {
@@ -244,7 +244,7 @@ fn a_client_that_leaves_has_its_request_carried_out_and_its_reply_counted() {
     let client = world.idle_node("client").client::<Add>("add").unwrap();
     client.wait_for_server(LONG).unwrap();
     drop((client.call(request(1), LONG), client));
-    world.sim.run_for(SECOND);
+    world.sim.run_for(SECOND).unwrap();
     let (request, responder) = server.take().unwrap();
     responder.send(add(request)).unwrap();
     assert_eq!((request.a, server.undelivered_replies()), (1, 1));
@@ -270,7 +270,7 @@ fn fifty_requests_to_a_busy_server_are_all_answered() {
     server.serve::<Add>("add", add).unwrap();
     let clients = ["a", "b", "c", "d", "e"].map(|name| world.idle_node(name).client::<Add>("add").unwrap());
     let calls: Vec<_> = (0..50).map(|a| clients[a as usize % 5].call(request(a), LONG)).collect();
-    world.sim.run_for(10 * SECOND);
+    world.sim.run_for(10 * SECOND).unwrap();
     world.executor.add(&server).unwrap();
     let sums: Vec<_> = calls.into_iter().map(|call| world.finish(call).unwrap().sum).collect();
     assert_eq!(sums, Vec::from_iter(1000..1050));

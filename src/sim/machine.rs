@@ -1,0 +1,169 @@
+//! A simulated host as the code on it sees it: clocks, threads and sockets.
+
+use std::fmt::Display;
+use std::io::{self, IoSlice};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use super::Host;
+use super::wires::Socket;
+use super::world::{HostId, NETMASK, RECEIVE_BUFFER, State, World, address_of, wall_time_at};
+use crate::dds::alarm::{Alarm, Ticket};
+use crate::dds::environment::{Environment, Inbox, Port};
+use crate::dds::{Config, GuidPrefix};
+use crate::rtps::discovery::{Interface, Network, Ports};
+use crate::time::{Instant, Timestamp};
+use crate::waitset::Parker;
+use crate::waitset::call_log::CallLog;
+use crate::waitset::runtime::Runtime;
+use crate::{Error, Result};
+
+pub(super) const LOOPBACK: Interface =
+    Interface { address: Ipv4Addr::LOCALHOST, netmask: Ipv4Addr::new(255, 0, 0, 0), mtu: 65_536 };
+
+/// A host from its start to its next crash, or the test itself.
+#[derive(Clone)]
+pub(super) struct Boot {
+    pub world: Arc<World>,
+    pub host: Option<HostId>,
+    name: Arc<str>,
+    crashes: u32,
+    clock_error: Arc<AtomicI64>,
+}
+
+impl Boot {
+    pub(super) fn of_test(world: Arc<World>) -> Arc<Self> {
+        Arc::new(Self { world, host: None, name: "test".into(), crashes: 0, clock_error: Arc::default() })
+    }
+
+    pub(super) fn of_host(world: &Arc<World>, host: HostId) -> Arc<Self> {
+        let machine = &world.state.lock().hosts[host];
+        let (name, clock_error) = (machine.name.clone(), machine.clock_error.clone());
+        Arc::new(Self { world: world.clone(), host: Some(host), name, crashes: machine.crashes, clock_error })
+    }
+
+    pub(super) fn host(&self) -> Option<Host> {
+        self.host.map(|id| Host { world: self.world.clone(), id })
+    }
+
+    pub(super) fn is_over(&self, state: &State) -> bool {
+        self.host.is_some_and(|host| state.hosts[host].crashes != self.crashes)
+    }
+}
+
+impl Runtime for Boot {
+    fn now(&self) -> Instant {
+        self.world.now.get()
+    }
+
+    fn wall_time(&self) -> Timestamp {
+        Timestamp::from_nanos(wall_time_at(self.now()).as_nanos().saturating_add(self.clock_error.load(Relaxed)))
+    }
+
+    fn park(&self, parker: &Arc<Parker>, deadline: Instant) {
+        if let Err(hopeless) = self.world.park(parker, deadline) {
+            // The waits of the crate have no error for this, and a test should fail.
+            panic!("{}", self.world.explain(hopeless));
+        }
+    }
+
+    fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        Arc::new(self.clone()).start_thread(format!("the thread {name} on {}", self.name), body)
+    }
+
+    fn call_log(&self) -> Arc<CallLog> {
+        self.world.call_log.clone()
+    }
+
+    fn simulated_host(&self) -> Option<&str> {
+        Some(&self.name)
+    }
+
+    fn has_crashed(&self) -> bool {
+        self.is_over(&self.world.state.lock())
+    }
+
+    fn lots(&self) -> Option<fastrand::Rng> {
+        Some(self.world.state.lock().random.fork())
+    }
+
+    fn note_wait(&self, awaited: Option<&dyn Display>) {
+        let awaited = awaited.map(ToString::to_string);
+        let turns = &mut self.world.state.lock().turns;
+        turns.actors[turns.running].waiting_for = awaited;
+    }
+}
+
+/// Gives a participant its place on `host`.
+pub(super) fn open(host: &Host, config: &Config) -> Result<Environment> {
+    let (boot, address) = (Boot::of_host(&host.world, host.id), host.address());
+    let mut state = host.world.state.lock();
+    let resolve = |peer: &String| {
+        let named = state.hosts.iter().position(|host| *host.name == **peer).map(address_of);
+        let unknown = || Error::invalid(format!("static peer {peer:?}"), "the simulation has no host of that name");
+        named.or(peer.parse().ok()).map(IpAddr::V4).ok_or_else(unknown)
+    };
+    let static_peers = config.static_peers.iter().map(resolve).collect::<Result<_>>()?;
+    let is_free = |ports: &Ports| !state.wires.sockets.contains_key(&(address, ports.discovery()));
+    let ports = Ports::all_in(config.domain).find(is_free).ok_or_else(|| Ports::exhausted(config.domain))?;
+    let interfaces = vec![LOOPBACK, Interface { address, netmask: NETMASK, mtu: state.hosts[host.id].mtu }];
+    let network =
+        Arc::new(Network { range: config.range, static_peers, interfaces, ports, receive_buffer: RECEIVE_BUFFER });
+    let mut prefix = GuidPrefix::UNKNOWN;
+    state.random.fill(&mut prefix.0[2..]);
+    let port = Arc::new(SimulatedPort { boot: boot.clone(), host: host.id, network: network.clone() });
+    Ok(Environment { runtime: boot, port, network, prefix })
+}
+
+struct SimulatedPort {
+    boot: Arc<Boot>,
+    host: HostId,
+    network: Arc<Network>,
+}
+
+impl SimulatedPort {
+    fn keys(&self) -> [(Ipv4Addr, u16); 2] {
+        [self.network.ports.discovery(), self.network.ports.data()].map(|port| (address_of(self.host), port))
+    }
+}
+
+impl Port for SimulatedPort {
+    fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
+        let (SocketAddr::V4(to), host) = (to, address_of(self.host)) else { return Ok(()) };
+        let state = &mut *self.boot.world.state.lock();
+        if !self.boot.is_over(state) && !state.wires.is_closed_on(host, to) {
+            for datagram in joined(parts).chunks(segment) {
+                state.wires.send(host, &self.network, to, datagram, state.now);
+            }
+        }
+        Ok(())
+    }
+
+    fn set_alarm(&self, old: Ticket, at: Instant, alarm: Weak<dyn Alarm>) -> Ticket {
+        let machine = &mut self.boot.world.state.lock().hosts[self.host];
+        let ticket = machine.timetable.replace(old, at, alarm);
+        machine.next_alarm = machine.timetable.next_due();
+        ticket
+    }
+
+    fn listen(&self, inbox: Arc<dyn Inbox>) -> Result<()> {
+        let socket = Socket { inbox, network: self.network.clone() };
+        self.boot.world.state.lock().wires.sockets.extend(self.keys().map(|key| (key, socket.clone())));
+        Ok(())
+    }
+
+    fn close(&self) {
+        let mut state = self.boot.world.state.lock();
+        // After a crash the ports may be another participant's.
+        let closed = (!self.boot.is_over(&state)).then(|| self.keys().map(|key| state.wires.sockets.remove(&key)));
+        drop(state);
+        drop(closed);
+    }
+}
+
+pub(super) fn joined(parts: &[IoSlice<'_>]) -> Vec<u8> {
+    let mut train = Vec::with_capacity(parts.iter().map(|part| part.len()).sum());
+    parts.iter().for_each(|part| train.extend_from_slice(part));
+    train
+}
