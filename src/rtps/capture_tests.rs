@@ -73,6 +73,7 @@ impl Capture {
                             reliable: false,
                             skip_history: false,
                             zero_greeting: false,
+                            resumes: false,
                             budget,
                         },
                         Instant::ZERO,

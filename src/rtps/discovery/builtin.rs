@@ -8,6 +8,9 @@ use crate::rtps::writer::{Entry, Retention, WaitMark, Writer};
 use crate::rtps::{Change, ChangeKind, EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
 use crate::time::Instant;
 
+/// How many changes a peer that we have given up on can miss, and still be told which endpoints have gone.
+const CHANGES_KEPT_FOR_ABSENT_PEERS: SequenceNumber = 1024;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Topic {
     Publications,
@@ -42,6 +45,8 @@ pub(super) struct Builtin {
     topic: Topic,
     pub writer: Writer,
     pub reader: Reader,
+    /// Up to this change, farewells are kept even when all known peers have them.
+    keep_farewells_until: SequenceNumber,
 }
 
 impl Builtin {
@@ -58,6 +63,7 @@ impl Builtin {
             topic,
             writer: Writer::new(prefix.with(topic.writer()), retention),
             reader: Reader::new(prefix.with(topic.reader())),
+            keep_farewells_until: 0,
         }
     }
 
@@ -75,6 +81,11 @@ impl Builtin {
         self.writer.remove_reader(peer.builtin(self.topic.reader()));
     }
 
+    /// A peer whose lease has ended may still hear us. It then never starts afresh, and needs each farewell that it missed.
+    pub(super) fn expect_return_of_peer(&mut self) {
+        self.keep_farewells_until = self.writer.history().last() + CHANGES_KEPT_FOR_ABSENT_PEERS;
+    }
+
     pub(super) fn write(&mut self, change: Change, now: Instant) -> SequenceNumber {
         let instance = change.key_hash.unwrap_or_default();
         let sequence = self.writer.write(&mut Entry { change, instance, tailoring: None }, now, WaitMark::default());
@@ -83,6 +94,9 @@ impl Builtin {
     }
 
     pub(super) fn transmit(&mut self, now: Instant, outbox: &dyn Outbox) {
+        let last = self.writer.history().last();
+        let is_keeping = last < self.keep_farewells_until;
+        self.writer.hold_from(if is_keeping { last - CHANGES_KEPT_FOR_ABSENT_PEERS } else { SequenceNumber::MAX });
         self.writer.transmit(now, outbox);
         self.reader.transmit(now, outbox);
     }

@@ -274,7 +274,10 @@ impl Discovery {
     fn tend_peers(&mut self, now: Instant, outbox: &dyn Outbox) {
         let expired: Vec<_> =
             self.peers.iter().filter(|(_, peer)| now >= peer.lease_ends()).map(|(&prefix, _)| prefix).collect();
-        expired.into_iter().for_each(|prefix| self.remove_peer(prefix));
+        for prefix in expired {
+            self.builtins.iter_mut().for_each(Builtin::expect_return_of_peer);
+            self.remove_peer(prefix);
+        }
         self.peers_due = Instant::NEVER;
         for peer in self.peers.values_mut() {
             if now >= peer.greet_at {

@@ -88,6 +88,8 @@ impl Peer {
             reliable: reader_qos.reliability == Reliability::Reliable,
             skip_history: unwanted_history && self.info.offers_history_to_all(),
             zero_greeting: self.info.wants_zero_greeting(),
+            // A durable reader wants the history anew. Other vendors may give a new writer an old one's identity.
+            resumes: reader_qos.durability == Durability::Volatile && self.info.spindle_version().is_some(),
             budget: self.budget.clone(),
         }
     }
@@ -114,6 +116,7 @@ impl Peer {
             reliable: true,
             skip_history: false,
             zero_greeting: self.info.wants_zero_greeting(),
+            resumes: false,
             budget,
         }
     }

@@ -6,15 +6,35 @@ mod range_set;
 mod stream;
 mod writer_proxy;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 pub(crate) use budget::Budget;
 pub(crate) use writer_proxy::RemoteWriter;
 
 use super::wire::{Malformed, Submessage};
-use super::{Change, Guid, Outbox};
+use super::{Change, Guid, Outbox, SequenceNumber};
 use crate::time::{Instant, Timestamp};
 use writer_proxy::{Asker, WriterProxy};
+
+/// The writers that were lost most recently, each with its last change that was handed on.
+#[derive(Debug, Default)]
+struct Departures(VecDeque<(Guid, SequenceNumber)>);
+
+impl Departures {
+    const REMEMBERED: usize = 256;
+
+    fn note(&mut self, proxy: &WriterProxy) {
+        if let Some(delivered) = proxy.resumes_after() {
+            self.0.truncate(Self::REMEMBERED - 1);
+            self.0.push_front((proxy.guid(), delivered));
+        }
+    }
+
+    fn take(&mut self, writer: Guid) -> SequenceNumber {
+        let index = self.0.iter().position(|(known, _)| *known == writer);
+        index.and_then(|index| self.0.remove(index)).map_or(0, |(_, delivered)| delivered)
+    }
+}
 
 /// Takes each writer's changes, in order and once each.
 pub(crate) trait Sink {
@@ -33,6 +53,7 @@ pub(crate) trait Sink {
 pub(crate) struct Reader {
     guid: Guid,
     writers: BTreeMap<Guid, WriterProxy>,
+    departures: Departures,
     /// Numbers our requests. It is not per writer, so that one which we forgot and found again still accepts them.
     request_count: u32,
     blocked: bool,
@@ -41,7 +62,8 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub(crate) fn new(guid: Guid) -> Self {
-        Self { guid, writers: BTreeMap::new(), request_count: 0, blocked: false, deadline: Instant::NEVER }
+        let (writers, departures) = Default::default();
+        Self { guid, writers, departures, request_count: 0, blocked: false, deadline: Instant::NEVER }
     }
 
     /// Follows `writer`, and says whether that is new. One that comes back while its changes still wait goes on from them.
@@ -49,7 +71,8 @@ impl Reader {
         if let Some(known) = self.writers.get_mut(&writer.guid) {
             return known.rejoin(writer);
         }
-        let proxy = WriterProxy::new(writer, now);
+        let delivered = self.departures.take(writer.guid);
+        let proxy = WriterProxy::new(writer, delivered, now);
         self.deadline = self.deadline.min(proxy.ask_at());
         self.writers.insert(proxy.guid(), proxy);
         true
@@ -62,6 +85,7 @@ impl Reader {
         if proxy.is_blocked() {
             self.blocked = true;
         } else {
+            self.departures.note(proxy);
             self.writers.remove(&writer);
             sink.ended(writer);
         }
@@ -108,6 +132,7 @@ impl Reader {
             self.deadline = self.deadline.min(proxy.ask_at());
             let ended = proxy.has_departed() && !proxy.is_blocked();
             if ended {
+                self.departures.note(proxy);
                 sink.ended(writer);
             }
             !ended

@@ -32,6 +32,8 @@ pub(super) struct Stream {
     budget: Arc<Budget>,
     /// Every change below this has been handed on or skipped.
     next: SequenceNumber,
+    /// The last change that was handed on, or 0.
+    delivered: SequenceNumber,
     /// The writer no longer has what is below this.
     available_from: SequenceNumber,
     /// Whether the stream's start is known. What is skipped before that was never ours to lose.
@@ -42,9 +44,24 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(writer: Guid, reliable: bool, budget: Arc<Budget>) -> Self {
+    pub(super) fn new(writer: Guid, reliable: bool, delivered: SequenceNumber, budget: Arc<Budget>) -> Self {
         let (irrelevant, held) = Default::default();
-        Self { writer, reliable, budget, next: 1, available_from: 1, started: false, irrelevant, held, held_bytes: 0 }
+        Self {
+            writer,
+            reliable,
+            budget,
+            next: delivered + 1,
+            delivered,
+            available_from: 1,
+            started: false,
+            irrelevant,
+            held,
+            held_bytes: 0,
+        }
+    }
+
+    pub(super) fn delivered(&self) -> SequenceNumber {
+        self.delivered
     }
 
     pub(super) fn next(&self) -> SequenceNumber {
@@ -74,7 +91,7 @@ impl Stream {
                     if outcome.is_err() {
                         sink.lost(self.writer, 1);
                     }
-                    (self.next, self.started) = (sequence + 1, true);
+                    (self.delivered, self.next, self.started) = (sequence, sequence + 1, true);
                     if !self.held.is_empty() || !self.irrelevant.is_empty() {
                         self.advance(sink);
                     }
@@ -153,7 +170,7 @@ impl Stream {
                     break;
                 }
                 self.held_bytes -= claim.bytes;
-                self.next += 1;
+                (self.delivered, self.next) = (self.next, self.next + 1);
             } else if let Some(end) = self.irrelevant.end_of(self.next) {
                 self.next = self.first_whole_below(end);
             } else if self.next < self.available_from {

@@ -26,6 +26,8 @@ pub(crate) struct RemoteWriter {
     pub skip_history: bool,
     /// Asking it for a first heartbeat takes an ACKNACK whose base is 0.
     pub zero_greeting: bool,
+    /// If it is lost and found again, what it has delivered before is not delivered again.
+    pub resumes: bool,
     pub budget: Arc<Budget>,
 }
 
@@ -59,9 +61,9 @@ pub(super) struct WriterProxy {
 }
 
 impl WriterProxy {
-    pub(super) fn new(remote: RemoteWriter, now: Instant) -> Self {
+    pub(super) fn new(remote: RemoteWriter, delivered: SequenceNumber, now: Instant) -> Self {
         Self {
-            stream: Stream::new(remote.guid, remote.reliable, remote.budget.clone()),
+            stream: Stream::new(remote.guid, remote.reliable, delivered, remote.budget.clone()),
             announced: 0,
             history_end: None,
             last_count: None,
@@ -84,6 +86,11 @@ impl WriterProxy {
     #[inline]
     pub(super) fn is_blocked(&self) -> bool {
         self.stream.is_blocked()
+    }
+
+    /// The last change that was handed on, if the writer would go on from there on its return.
+    pub(super) fn resumes_after(&self) -> Option<SequenceNumber> {
+        Some(self.stream.delivered()).filter(|&delivered| self.remote.resumes && delivered > 0)
     }
 
     pub(super) fn has_departed(&self) -> bool {

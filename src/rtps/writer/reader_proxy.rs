@@ -72,7 +72,9 @@ impl ReaderProxy {
 
     /// Whether the writer must keep what this reader has not acknowledged.
     pub(super) fn holds_history(&self, now: Instant) -> bool {
-        self.reliable && (self.confirmed || now < self.matched_at + PATIENCE_FOR_FIRST_ANSWER)
+        // A built-in reader refuses no match, so its silence is loss.
+        self.reliable
+            && (self.confirmed || self.guid.entity.is_builtin() || now < self.matched_at + PATIENCE_FOR_FIRST_ANSWER)
     }
 
     /// Whether it has yet to confirm the match or a change below `sent`.

@@ -76,7 +76,7 @@ impl Calls {
         Ok(())
     }
 
-    /// Checks the replies that have come, and tells of a call that has not ended.
+    /// Tells of a call that has not ended.
     pub fn flaw(&self) -> Option<String> {
         if self.calls.iter().any(|(_, call)| !call.signal().is_raised()) {
             return Some("a call never ends".into());
@@ -87,7 +87,7 @@ impl Calls {
         None
     }
 
-    pub fn assert_ended_by_shutdown(&self) {
+    pub fn assert_all_ended(&self) {
         self.calls.iter().for_each(|(request, call)| check(request, call));
     }
 }

@@ -4,6 +4,7 @@
 
 mod calls;
 mod faults;
+mod findings;
 mod topics;
 
 use std::collections::BTreeSet;
@@ -65,12 +66,12 @@ impl Scenario<'_> {
     fn leave(&mut self, index: usize) {
         let member = self.members.swap_remove(index);
         member.node.context().shutdown();
-        member.calls.assert_ended_by_shutdown();
+        member.calls.assert_all_ended();
     }
 
     fn crash(&mut self, host: usize) {
         self.hosts[host].crash();
-        self.members.extract_if(.., |member| member.host == host).for_each(|it| it.calls.assert_ended_by_shutdown());
+        self.members.extract_if(.., |member| member.host == host).for_each(|it| it.calls.assert_all_ended());
     }
 
     fn act(&mut self) -> spindle::Result<()> {
@@ -101,7 +102,8 @@ impl Scenario<'_> {
 
     fn pass(&mut self, duration: Duration) -> spindle::Result<()> {
         self.sim.run_for(duration)?;
-        self.members.iter_mut().for_each(|member| member.topics.take_all());
+        let may_lose_matches = self.lease == SHORT_LEASE;
+        self.members.iter_mut().for_each(|member| member.topics.take_all(may_lose_matches));
         Ok(())
     }
 
@@ -132,7 +134,8 @@ impl Scenario<'_> {
             }
             let known: BTreeSet<_> = participant.endpoints().iter().map(|it| it.guid).collect();
             if known != endpoints {
-                return Some(format!("endpoints differ: {name} knows {known:?}, not {endpoints:?}"));
+                let (stale, unknown) = (&known - &endpoints, &endpoints - &known);
+                return Some(format!("endpoints differ: {name} has {stale:?} and lacks {unknown:?}"));
             }
             let listed: BTreeSet<_> = member.node.graph().nodes().iter().map(ToString::to_string).collect();
             (listed != nodes).then(|| format!("nodes differ: {name} lists {listed:?}, not {nodes:?}"))
@@ -189,6 +192,7 @@ impl Scenario<'_> {
         }
         self.converge()?;
         self.members.iter().try_for_each(|member| member.topics.assert_nothing_is_unacknowledged())?;
+        self.members.iter().for_each(|member| member.calls.assert_all_ended());
         self.sim.run_until_idle(RECOVERY)
     }
 }

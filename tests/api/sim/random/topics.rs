@@ -128,12 +128,16 @@ impl Topics {
     }
 
     /// Checks that each sample is intact, and comes once and in order.
-    pub fn take_all(&mut self) {
+    pub fn take_all(&mut self, may_lose_matches: bool) {
         for Receiver { reader, received } in &mut self.receivers {
             for sample in std::iter::from_fn(|| reader.take_next()).filter(|sample| sample.info.valid_data) {
                 let Parcel { writer, number, len, .. } = sample.data;
                 assert!(sample.data == parcel(writer, number, len), "damaged: sample {number} of writer {writer}");
                 let numbers = received.entry(writer).or_default();
+                // A durable reader gets the history with each match, a second one with the same writer included.
+                if may_lose_matches && reader.info().qos.durability == Durability::TransientLocal {
+                    numbers.retain(|&earlier| earlier < number);
+                }
                 assert!(
                     numbers.last() < Some(&number),
                     "repeated or out of order: sample {number} of writer {writer} follows {:?} at {}",
