@@ -27,6 +27,7 @@ extern crate self as spindle;
 
 mod error;
 mod payload;
+mod spelling;
 mod sync;
 pub mod time;
 

@@ -36,6 +36,11 @@ pub(crate) trait Port: Send + Sync {
     /// Takes in what has arrived, on this thread and without waiting, if that spares another thread the work.
     fn catch_up(&self) {}
 
+    /// How many datagrams each of the machine's UDP ports has dropped for want of buffer.
+    fn drops_by_port(&self) -> Vec<(u16, u64)> {
+        Vec::new()
+    }
+
     fn close(&self);
 
     /// The links that take the place of [`Self::send`] for peers on this host, or why there are none.

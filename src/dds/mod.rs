@@ -44,6 +44,7 @@ mod selection;
 mod serialize;
 pub(crate) mod statistics;
 mod status;
+mod survey;
 mod type_hash;
 mod writer;
 pub(crate) mod writer_core;
@@ -65,6 +66,7 @@ pub use same_host::Route;
 pub use selection::{Loan, Sample, Selection};
 pub use statistics::Statistics;
 pub use status::{Count, Event, Level, Status, StatusCondition, StatusMask};
+pub use survey::{Contact, Survey, SurveyedInterface, SurveyedPeer};
 pub use writer::Writer;
 
 #[cfg(doctest)]

@@ -267,7 +267,10 @@ impl Catalog {
         let own_name = |name: &str| name.rsplit(['/', ':']).next().unwrap_or_default().to_ascii_lowercase();
         let similar =
             self.sources.keys().chain(self.definitions.keys()).filter(|known| own_name(known) == own_name(name));
-        match similar.min_by_key(|known| known.len()) {
+        let full_name = if name.matches('/').count() == 1 { name.replace('/', "/msg/") } else { name.into() };
+        let misspelt =
+            || crate::spelling::near_miss(file_name_for(&full_name), self.sources.keys().map(String::as_str));
+        match similar.min_by_key(|known| known.len()).map(String::as_str).or_else(misspelt) {
             Some(known) => format!("there is no such type; did you mean {known}?"),
             None => "there is no such type among the bundled ones, the given folders and AMENT_PREFIX_PATH".into(),
         }

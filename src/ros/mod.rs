@@ -23,6 +23,7 @@ mod arguments;
 mod callbacks;
 mod clock;
 mod context;
+mod diagnosis;
 mod endpoint;
 mod environment;
 mod events;
@@ -42,6 +43,7 @@ mod topic;
 mod type_description;
 mod user_data;
 
+pub use crate::spelling::near_miss;
 pub use action::{
     ActionClient, ActionServer, ActionTypes, ActiveGoal, GoalId, GoalOutcome, GoalRequest, GoalStatus, SentGoal,
 };
@@ -49,6 +51,7 @@ pub use callbacks::{AsyncHandler, ExclusiveGroup, ReentrantGroup};
 pub use clock::{Clock, TimeJump};
 pub(crate) use context::WeakContext;
 pub use context::{Context, ContextBuilder};
+pub use diagnosis::{Cause, Diagnosis, Finding, Severity};
 pub use events::Events;
 pub use graph::{Graph, GraphEndpoint, Role};
 pub use handover::Publishable;
@@ -58,7 +61,9 @@ pub use lifecycle::{
 pub use logging::{LogLevel, Logger};
 pub use names::NodeName;
 pub use node::{Node, NodeBuilder};
-pub use parameter::{Declaration, Parameter, ParameterClient, ParameterDefault, ParameterType, ParameterValue};
+pub use parameter::{
+    Declaration, Parameter, ParameterClient, ParameterDefault, ParameterType, ParameterValue, read_parameter_file,
+};
 pub use service::{Call, Client, Responder, Server, ServiceTypes};
 pub use topic::{IntoTopic, Publisher, Subscription, Topic};
 

@@ -1,5 +1,6 @@
 //! How datagrams move, and how a thread waits for them.
 
+mod drops;
 pub(crate) mod group;
 mod linux;
 mod poller;
@@ -7,6 +8,7 @@ pub(crate) mod shm;
 mod socket;
 mod udp;
 
+pub(crate) use drops::drops_by_port;
 pub(crate) use poller::{Bell, Poller};
-pub(crate) use socket::{RECEIVE_BUFFER_LEN, Received};
+pub(crate) use socket::{RECEIVE_BUFFER_LEN, Received, WANTED_SOCKET_BUFFER};
 pub(crate) use udp::{Channel, UdpTransport};

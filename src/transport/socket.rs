@@ -10,7 +10,7 @@ use super::linux;
 /// Holds the largest datagram, and the largest train that the kernel joins.
 pub(crate) const RECEIVE_BUFFER_LEN: usize = 1 << 16;
 /// Holds a few camera images. The system grants less if its limit is lower.
-const WANTED_SOCKET_BUFFER: usize = 4 << 20;
+pub(crate) const WANTED_SOCKET_BUFFER: usize = 4 << 20;
 
 /// `len` bytes that are datagrams of `segment` bytes each, the last of which may be shorter.
 #[derive(Clone, Copy, Debug)]

@@ -8,6 +8,7 @@ mod harness;
 
 mod actions;
 mod arguments;
+mod command;
 mod dds;
 mod examples;
 mod graph;

@@ -1,19 +1,14 @@
 //! `spindle interface`: the types that are bundled, installed or in given folders.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
-
-use spindle::interface::Catalog;
+use crate::failure::Outcome;
+use crate::options::Options;
+use crate::output::lines;
 
 /// List, show and hash message, service and action types
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(subcommand)]
     verb: Verb,
-
-    /// A folder of packages laid out as pkg/msg/Name.msg, searched before AMENT_PREFIX_PATH and the bundled types
-    #[arg(long, value_name = "DIR", global = true)]
-    interfaces: Vec<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
@@ -34,15 +29,11 @@ enum Verb {
     },
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Box<dyn std::error::Error>> {
-    let mut catalog = Catalog::from_env();
-    for path in &arguments.interfaces {
-        catalog.add_path(path)?;
-    }
-    let text = match arguments.verb {
-        Verb::List => catalog.names()?.iter().map(|name| format!("{}\n", name.escape_debug())).collect(),
-        Verb::Show { name } => catalog.show(&name)?,
-        Verb::Hash { name } => format!("{}\n", catalog.type_hash(&name)?),
-    };
-    Ok(io::stdout().write_all(text.as_bytes())?)
+pub fn run(arguments: Arguments, options: &Options) -> Outcome {
+    let mut catalog = options.catalog()?;
+    match arguments.verb {
+        Verb::List => catalog.names().map(|names| options.print(names.clone(), &lines("", names))),
+        Verb::Show { name } => catalog.show(&name).map(|text| options.print(text.as_str(), &text)),
+        Verb::Hash { name } => catalog.type_hash(&name).map(|hash| options.print(hash.to_string(), &lines("", [hash]))),
+    }?
 }

@@ -157,6 +157,10 @@ impl Port for UdpPort {
         self.reactor.catch_up();
     }
 
+    fn drops_by_port(&self) -> Vec<(u16, u64)> {
+        crate::transport::drops_by_port()
+    }
+
     fn close(&self) {
         self.reactor.busy_pollers.fetch_sub(self.busy_polls.swap(false, Relaxed).into(), Relaxed);
         let Some(transport) = &self.transport else { return };

@@ -139,7 +139,9 @@ pub(super) fn position_of<'a>(
 ) -> Outcome<usize> {
     names.clone().position(|known| known == name).ok_or_else(|| {
         let names: Vec<_> = names.map(String::as_str).collect();
-        Fault::new(format_args!("{owner} has no field {name:?}; it has [{}]", names.join(", ")))
+        let meant = crate::spelling::near_miss(name, names.iter().copied());
+        let hint = meant.map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+        Fault::new(format_args!("{owner} has no field {name:?}; it has [{}]{hint}", names.join(", ")))
     })
 }
 

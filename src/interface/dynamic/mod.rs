@@ -114,7 +114,7 @@ impl DynamicType {
 
     /// Reads YAML, as `ros2 topic pub` takes it and `ros2 topic echo` prints it. Omitted fields get their defaults.
     pub fn parse_yaml(&self, text: &str) -> Result<DynamicMessage> {
-        self.message_from(yaml::parse(text).map_err(|reason| Error::invalid("YAML", printable(&reason)))?)
+        self.message_from(Value::from_yaml(text)?)
     }
 
     /// Reads a JSON object. Omitted fields get their defaults.

@@ -50,6 +50,11 @@ impl Value {
         if let Self::String(text) = self { Some(text) } else { None }
     }
 
+    /// Reads one YAML document. Its scalars stay strings, until a field that they are set to gives them a type.
+    pub fn from_yaml(text: &str) -> crate::Result<Self> {
+        super::yaml::parse(text).map_err(|reason| crate::Error::invalid("YAML", super::printable(&reason)))
+    }
+
     /// YAML in block style, with lists of numbers on one line. Strings are quoted, and control characters escaped.
     pub fn to_yaml(&self) -> String {
         super::yaml::write(self)

@@ -9,7 +9,7 @@ use super::message::{self, NodeEntry};
 use crate::Result;
 use crate::dds::hooks::HookLock;
 use crate::dds::statistics::Counter;
-use crate::dds::{EndpointInfo, Guid, Participant};
+use crate::dds::{EndpointInfo, Guid, GuidPrefix, Participant};
 use crate::qos::Qos;
 use crate::ros::events::Broadcast;
 use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
@@ -110,6 +110,15 @@ impl Directory {
     fn forget_departed(&self) {
         self.others.lock().retain(|writer, _| self.reader.core().matched_writer(*writer).is_some());
         self.changes.send(&());
+    }
+
+    /// The peers that have a list of nodes which has not arrived.
+    pub(in crate::ros) fn awaited(&self) -> Vec<GuidPrefix> {
+        let has_all = self.reader.wait_for_historical_data(Duration::ZERO).is_ok();
+        self.read_announcements();
+        let (writers, others) = (self.reader.matched_writers(), self.others.lock());
+        let awaited = |writer: &Guid| !has_all && *writer != self.writer.guid() && !others.contains_key(writer);
+        writers.iter().map(|writer| writer.guid).filter(awaited).map(|writer| writer.prefix).collect()
     }
 
     pub(in crate::ros) fn snapshot(&self) -> Graph {

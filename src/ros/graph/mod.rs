@@ -2,6 +2,7 @@
 
 mod directory;
 mod message;
+mod settle;
 mod snapshot;
 
 pub(super) use directory::Directory;

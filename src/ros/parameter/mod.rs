@@ -1,6 +1,7 @@
 //! Parameters: their values, their rules, where their first values come from, and their services.
 
 mod client;
+mod file;
 mod handle;
 mod overrides;
 mod rules;
@@ -11,6 +12,7 @@ mod value;
 mod yaml;
 
 pub use client::ParameterClient;
+pub use file::read_parameter_file;
 pub use handle::{Declaration, Parameter};
 pub(super) use overrides::Overrides;
 pub(super) use store::Parameters;

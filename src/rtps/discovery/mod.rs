@@ -35,6 +35,7 @@ const FIRST_GREETING_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_GREETINGS: u32 = 7;
 /// Announcements that were overtaken by their sender's goodbye are ignored for this many departures.
 const REMEMBERED_GOODBYES: usize = 64;
+const REMEMBERED_WITHOUT_ADDRESS: usize = 16;
 
 /// Something that discovery has learnt.
 #[derive(Clone, Debug)]
@@ -65,6 +66,7 @@ pub(crate) struct Discovery {
     /// No lease ends and no greeting is due before this.
     peers_due: Instant,
     said_goodbye: VecDeque<GuidPrefix>,
+    without_address: VecDeque<(Arc<ParticipantInfo>, IpAddr)>,
     budget: Arc<Budget>,
     events: VecDeque<Event>,
 }
@@ -79,6 +81,7 @@ impl Discovery {
             peers: BTreeMap::new(),
             peers_due: Instant::NEVER,
             said_goodbye: VecDeque::new(),
+            without_address: VecDeque::new(),
             budget: Budget::new(REASSEMBLY_BYTES, None),
             events: VecDeque::new(),
         }
@@ -86,6 +89,17 @@ impl Discovery {
 
     pub(crate) fn peers(&self) -> &BTreeMap<GuidPrefix, Peer> {
         &self.peers
+    }
+
+    /// The latest participants that announced no address that we may use, with where they were heard from.
+    pub(crate) fn without_address(&self) -> impl Iterator<Item = &(Arc<ParticipantInfo>, IpAddr)> {
+        self.without_address.iter()
+    }
+
+    /// Whether all the endpoints that `peer` had when we met have been announced to us.
+    pub(crate) fn knows_endpoints_of(&self, peer: &Peer) -> bool {
+        let has_all = |topic: Topic| self.builtins[topic as usize].reader.has_history_of(peer.builtin(topic.writer()));
+        has_all(Topic::Publications) && has_all(Topic::Subscriptions)
     }
 
     pub(crate) fn has_events(&self) -> bool {
@@ -147,7 +161,7 @@ impl Discovery {
         if submessage.is_for_writer() {
             builtin.writer.receive(message.source, submessage, now);
             if let Some(peer) = self.peers.get_mut(&message.source) {
-                peer.greet_at = Instant::NEVER;
+                (peer.has_answered, peer.greet_at) = (true, Instant::NEVER);
                 self.events
                     .extend((topic == Topic::Publications).then_some(Event::WritersAcknowledged(message.source)));
             }
@@ -207,7 +221,13 @@ impl Discovery {
     /// Adds a newcomer, or starts afresh with a peer that has left the address at which we knew it.
     fn add_peer(&mut self, info: ParticipantInfo, from: IpAddr, now: Instant) -> Result<(), Malformed> {
         let prefix = info.guid.prefix;
-        let Some(peer) = Peer::new(info, from, &self.network, &self.budget, now) else { return Ok(()) };
+        let info = Arc::new(info);
+        self.without_address.retain(|(known, _)| known.guid != info.guid);
+        let Some(peer) = Peer::new(info.clone(), from, &self.network, &self.budget, now) else {
+            self.without_address.truncate(REMEMBERED_WITHOUT_ADDRESS - 1);
+            self.without_address.push_front((info, from));
+            return Ok(());
+        };
         self.remove_peer(prefix);
         if self.peers.len() >= MAX_PEERS {
             return Err(Malformed("there are more participants than the limit of 4,096"));

@@ -102,7 +102,7 @@ impl Network {
         self.range == DiscoveryRange::Subnet || !self.static_peers.iter().all(|&peer| self.is_this_host(peer))
     }
 
-    pub(super) fn is_this_host(&self, ip: IpAddr) -> bool {
+    pub(crate) fn is_this_host(&self, ip: IpAddr) -> bool {
         ip.is_loopback() || self.interfaces.iter().any(|interface| interface.address == ip)
     }
 

@@ -39,6 +39,8 @@ pub struct ParticipantInfo {
     pub discovery_addresses: Vec<SocketAddr>,
     /// Where it receives samples.
     pub data_addresses: Vec<SocketAddr>,
+    /// The release of another vendor's implementation.
+    pub(crate) release: Option<String>,
     pub(super) domain: Option<u32>,
     pub(super) domain_tag: String,
     pub(super) builtin_endpoints: u32,
@@ -57,6 +59,7 @@ impl ParticipantInfo {
             properties: Vec::new(),
             discovery_addresses: Vec::new(),
             data_addresses: Vec::new(),
+            release: None,
             domain: None,
             domain_tag: String::new(),
             builtin_endpoints: 0,
@@ -119,6 +122,14 @@ impl ParticipantInfo {
                 pid::BUILTIN_ENDPOINTS => info.builtin_endpoints = value.u32()?,
                 pid::CYCLONE_RECEIVE_BUFFER if vendor == VendorId::CYCLONE => {
                     info.receive_buffer = value.u32()? as usize
+                }
+                pid::FAST_DDS_VERSION if vendor == VendorId::FAST_DDS => {
+                    info.release = value.array().ok().map(|[major, minor, patch]| format!("{major}.{minor}.{patch}"))
+                }
+                pid::CYCLONE_VERSION if vendor == VendorId::CYCLONE => {
+                    // Five words of flags, then `host/release/system/system`.
+                    let text = value.array::<20>().and_then(|_| value.string()).unwrap_or_default();
+                    info.release = text.split('/').nth(1).map(String::from)
                 }
                 _ => ParameterList::skip_unknown(id)?,
             }

@@ -22,7 +22,9 @@ pub(crate) struct Peer {
     pub last_heard: Arc<AtomicInstant>,
     pub(super) discovery_route: Route,
     data_route: Route,
-    heard_from: IpAddr,
+    pub heard_from: IpAddr,
+    /// Whether it has shown that it knows us.
+    pub has_answered: bool,
     budget: Arc<Budget>,
     /// When to announce ourselves to it again, until it shows that it knows us.
     pub(super) greet_at: Instant,
@@ -32,7 +34,7 @@ pub(crate) struct Peer {
 impl Peer {
     /// `None` if it announces no address that we may use.
     pub(super) fn new(
-        info: ParticipantInfo,
+        info: Arc<ParticipantInfo>,
         heard_from: IpAddr,
         network: &Network,
         overall: &Arc<Budget>,
@@ -44,7 +46,8 @@ impl Peer {
             data_route: route(&info.data_addresses).unwrap_or(discovery_route),
             discovery_route,
             heard_from,
-            info: Arc::new(info),
+            has_answered: false,
+            info,
             endpoints: BTreeMap::new(),
             last_heard: Arc::new(AtomicInstant::new(now)),
             budget: Budget::new(REASSEMBLY_BYTES_PER_PEER, Some(overall.clone())),

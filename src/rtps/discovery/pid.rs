@@ -34,3 +34,5 @@ pub(super) const DATA_REPRESENTATION: u16 = 0x0073;
 pub(super) const DOMAIN_TAG: u16 = 0x4014;
 /// Means this only when Cyclone DDS sends it.
 pub(super) const CYCLONE_RECEIVE_BUFFER: u16 = 0x8019;
+pub(super) const FAST_DDS_VERSION: u16 = 0x8000;
+pub(super) const CYCLONE_VERSION: u16 = 0x8007;

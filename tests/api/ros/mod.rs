@@ -1,6 +1,7 @@
 //! ROS 2 nodes, on a simulated network unless a test needs a real process.
 
 mod actions;
+mod diagnosis;
 mod graph;
 mod lifecycle;
 mod logging;

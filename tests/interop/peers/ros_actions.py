@@ -2,12 +2,14 @@
 
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 import ros_peer
 from rclpy.action import ActionClient, ActionServer, CancelResponse, GoalResponse, get_action_names_and_types
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import MultiThreadedExecutor
+from rclpy.node import Node
 from test_msgs.action import Fibonacci
 
 
@@ -27,8 +29,7 @@ def execute(goal: Any) -> Fibonacci.Result:
     return Fibonacci.Result(sequence=sequence)
 
 
-def server() -> None:
-    node = ros_peer.start("server")
+def offer(node: Node, execute: Callable[[Any], Fibonacci.Result]) -> None:
     ActionServer(
         node,
         Fibonacci,
@@ -38,6 +39,11 @@ def server() -> None:
         goal_callback=lambda goal: GoalResponse.REJECT if goal.order < 0 else GoalResponse.ACCEPT,
         cancel_callback=lambda _: CancelResponse.ACCEPT,
     )
+
+
+def server() -> None:
+    node = ros_peer.start("server")
+    offer(node, execute)
     ros_peer.serve(node, MultiThreadedExecutor(3))
 
 
@@ -60,4 +66,5 @@ def client() -> None:
         print(order, result.status, list(result.result.sequence))
 
 
-{"server": server, "client": client}[sys.argv[1]]()
+if __name__ == "__main__":
+    {"server": server, "client": client}[sys.argv[1]]()

@@ -136,8 +136,8 @@ impl Prober {
     }
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
-    let mut config = Config::from_env()?.busy_poll(arguments.busy_poll);
+pub fn run(arguments: Arguments, options: &crate::options::Options) -> Result<(), Box<dyn Error>> {
+    let mut config = options.config()?.busy_poll(arguments.busy_poll);
     config.shared_memory &= matches!(arguments.transport, Transport::Auto);
     let context = Context::builder().config(config).handle_signals(true).build()?;
     let node = |role| context.node(&format!("spindle_perf_{role}_{}", std::process::id()));

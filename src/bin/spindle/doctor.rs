@@ -1,0 +1,125 @@
+//! `spindle doctor`: a diagnosis, for people or for programs.
+
+use std::collections::BTreeSet;
+
+use heck::{ToShoutySnakeCase, ToSnakeCase};
+use spindle::dds::{Contact, SurveyedInterface, SurveyedPeer};
+use spindle::interface::Value;
+use spindle::ros::{Diagnosis, Graph, Role, Severity};
+
+use crate::failure::{Failure, Outcome};
+use crate::listing::node_of;
+use crate::options::Options;
+use crate::output::{BOLD, GREEN, RED, YELLOW, count, lines, list, object, paint, shown, table, waiting_for};
+use crate::session::{DISCOVERY_PATIENCE, Session};
+
+/// Explain why messages do not arrive
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  spindle doctor\n  spindle doctor /scan\n\nIt exits with 1 if it finds a fault.")]
+pub struct Arguments {
+    /// Look at this topic alone, and listen to it
+    topic: Option<String>,
+}
+
+pub fn run(arguments: Arguments, options: Options) -> Outcome {
+    let patience = options.timeout.unwrap_or(DISCOVERY_PATIENCE);
+    let session = Session::open(options)?;
+    let topic = arguments.topic.map(|topic| session.node.resolve_topic(&topic)).transpose()?;
+    let diagnosis = waiting_for("peers and their data", || session.node.diagnose(topic.as_deref(), patience))?;
+    session.options.print(to_json(&diagnosis), &to_text(&diagnosis, topic.as_deref()))?;
+    match diagnosis.faults().count() {
+        0 => Ok(()),
+        1 => Err(Failure::Failed("found 1 fault".into()).into()),
+        faults => Err(Failure::Failed(format!("found {faults} faults")).into()),
+    }
+}
+
+fn to_text(diagnosis: &Diagnosis, topic: Option<&str>) -> String {
+    let Diagnosis { survey, graph, findings, .. } = diagnosis;
+    let (range, kib) = (format!("{:?}", survey.range).to_shouty_snake_case(), survey.receive_buffer >> 10);
+    let mut text = paint(BOLD, "Network");
+    text += &format!("\n  domain {}, range {range}, socket buffers of {kib} KiB\n", survey.domain);
+    for interface in &survey.interfaces {
+        let unused = if interface.in_range { "" } else { ", outside the range" };
+        text += &format!("  interface {}, MTU {}{unused}\n", subnet(interface), interface.mtu);
+    }
+    text += &lines("  static peer ", &survey.static_peers);
+
+    if !survey.peers.is_empty() {
+        let row = |peer: &SurveyedPeer| {
+            let nodes = Vec::from_iter(nodes_of(peer, graph)).join(" ");
+            let who = if nodes.is_empty() { peer.info.guid.prefix.to_string() } else { nodes };
+            [peer.heard_from.to_string(), peer.info.implementation(), contact(peer).into(), who]
+        };
+        let mut rows: Vec<_> = survey.peers.iter().map(row).collect();
+        rows.sort();
+        let rows = table(["ADDRESS", "DDS", "DISCOVERY", "NODES"], &rows, 0);
+        text += &format!("\n{}\n{}", paint(BOLD, "Peers"), lines("  ", rows));
+    }
+    if let Some(topic) = topic {
+        let endpoints = graph.find(Role::Publisher, topic).chain(graph.find(Role::Subscription, topic));
+        let rows = Vec::from_iter(endpoints.map(|it| {
+            let qos = format!("{:?}, {:?}", it.dds.qos.reliability, it.dds.qos.durability);
+            [format!("{:?}", it.role), node_of(it), it.type_name.clone(), qos]
+        }));
+        if !rows.is_empty() {
+            text +=
+                &format!("\n{}\n{}", paint(BOLD, topic), lines("  ", table(["ROLE", "NODE", "TYPE", "QOS"], &rows, 0)));
+        }
+    }
+    for finding in findings {
+        let label = if finding.severity == Severity::Fault { paint(RED, "fault") } else { paint(YELLOW, "warning") };
+        text += &format!("\n{label}: {}\n  {}: {}\n", shown(&finding.problem), paint(BOLD, "fix"), shown(&finding.fix));
+    }
+    text.extend(diagnosis.faults().next().is_none().then(|| format!("\n{}\n", paint(GREEN, "No faults found."))));
+    text
+}
+
+fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis) -> Value {
+    let word = |kind: &dyn std::fmt::Debug| Value::from(format!("{kind:?}").to_snake_case());
+    let interfaces = survey
+        .interfaces
+        .iter()
+        .map(|it| object([("address", subnet(it).into()), ("mtu", count(it.mtu)), ("in_range", it.in_range.into())]));
+    let peers = survey.peers.iter().map(|peer| {
+        object([
+            ("guid", peer.info.guid.to_string().into()),
+            ("address", peer.heard_from.to_string().into()),
+            ("dds", peer.info.implementation().into()),
+            ("discovery", word(&peer.contact)),
+            ("dropped", peer.dropped.into()),
+            ("nodes", list(nodes_of(peer, graph))),
+        ])
+    });
+    let findings = findings.iter().map(|it| {
+        let (problem, fix) = (it.problem.as_str().into(), it.fix.as_str().into());
+        object([("severity", word(&it.severity)), ("cause", word(&it.cause)), ("problem", problem), ("fix", fix)])
+    });
+    object([
+        ("domain", survey.domain.into()),
+        ("range", word(&survey.range)),
+        ("static_peers", list(survey.static_peers.iter().map(ToString::to_string))),
+        ("receive_buffer", count(survey.receive_buffer)),
+        ("interfaces", list(interfaces)),
+        ("peers", list(peers)),
+        ("findings", list(findings)),
+    ])
+}
+
+fn subnet(interface: &SurveyedInterface) -> String {
+    format!("{}/{}", interface.address, interface.netmask.to_bits().count_ones())
+}
+
+fn contact(peer: &SurveyedPeer) -> &'static str {
+    match peer.contact {
+        Contact::NoAddress => "no usable address",
+        Contact::Heard => "no answer",
+        Contact::Answered => "unfinished",
+        Contact::Complete => "complete",
+    }
+}
+
+fn nodes_of(peer: &SurveyedPeer, graph: &Graph) -> BTreeSet<String> {
+    let its_own = graph.endpoints().iter().filter(|endpoint| endpoint.dds.guid.prefix == peer.info.guid.prefix);
+    its_own.filter_map(|endpoint| Some(endpoint.node.as_ref()?.to_string())).collect()
+}
