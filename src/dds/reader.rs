@@ -14,7 +14,7 @@ use super::{
 use crate::Result;
 use crate::cdr::{Codec, KeyHash, PayloadKind};
 use crate::history_cache::{CachedSample, KeyExtractor};
-use crate::payload::PayloadBuffer;
+
 use crate::waitset::{Kind, Signal, Source, Waitable};
 
 /// How many samples a reader's program never got to see.
@@ -37,9 +37,9 @@ pub struct Reader<T> {
 
 pub(super) fn key_extractor<T: 'static>(codec: Arc<dyn Codec<T>>) -> KeyExtractor {
     Box::new(move |sample| {
-        let (value, mut key) = (codec.decode(sample, PayloadKind::Sample).ok()?, PayloadBuffer::with_capacity(0));
+        let (value, mut key) = (codec.decode(sample, PayloadKind::Sample).ok()?, Vec::new());
         codec.encode(&value, PayloadKind::Key, codec.default_representation(), &mut key).ok()?;
-        Some(key.freeze())
+        Some(key)
     })
 }
 

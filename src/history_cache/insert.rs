@@ -1,6 +1,7 @@
 //! What arriving changes and lost writers do to the cache (DDS 1.4, 2.2.2.5.1.3).
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 use std::mem;
 use std::time::Duration;
 
@@ -274,16 +275,16 @@ impl HistoryCache {
 
     fn add_instance(&mut self, key: KeyHash, change: &Change) -> Id {
         let (payload, kind) = if !self.rules.notices {
-            (Payload::default(), PayloadKind::Key)
+            (Vec::new(), PayloadKind::Key)
         } else if change.key_only {
-            (change.payload.clone(), PayloadKind::Key)
+            (change.payload.to_vec(), PayloadKind::Key)
         } else if let Some(key) = self.key_extractor.as_ref().and_then(|extract| extract(&change.payload)) {
             (key, PayloadKind::Key)
         } else {
-            (change.payload.clone(), PayloadKind::Sample)
+            (change.payload.to_vec(), PayloadKind::Sample)
         };
-        let id = self.instances.insert(Instance::new(key, payload, kind));
-        self.by_key.insert(key, id);
+        let id = self.instances.insert(Instance::new(key, payload.into(), kind));
+        self.by_key.insert_unique(self.hasher.hash_one(key), id, |&id| self.hasher.hash_one(self.instances[id].key));
         id
     }
 

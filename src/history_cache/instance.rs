@@ -9,7 +9,7 @@ use super::queue::{Content, OF_INSTANCE, Queue};
 use super::state::{Combinations, combination};
 use super::{InstanceState, SampleState, Source, ViewState};
 use crate::cdr::{KeyHash, PayloadKind};
-use crate::payload::Payload;
+
 use crate::rtps::Guid;
 use crate::time::{Instant, Timestamp};
 
@@ -55,10 +55,12 @@ pub(super) struct Tally {
     pub last_generation: u32,
 }
 
+/// It fills two cache lines, and is aligned so as not to touch a third.
+#[repr(align(64))]
 pub(super) struct Instance {
     pub key: KeyHash,
     /// Bytes from which the key can be decoded, for notices.
-    pub key_payload: Payload,
+    pub key_payload: Box<[u8]>,
     pub key_payload_kind: PayloadKind,
     pub queue: Queue<OF_INSTANCE>,
     /// The sample without data that tells of the instance's end. It is always the newest, and no limit counts it.
@@ -73,8 +75,10 @@ pub(super) struct Instance {
     pub tally: Tally,
 }
 
+const _: () = assert!(size_of::<Option<Instance>>() <= 128);
+
 impl Instance {
-    pub(super) fn new(key: KeyHash, key_payload: Payload, key_payload_kind: PayloadKind) -> Self {
+    pub(super) fn new(key: KeyHash, key_payload: Box<[u8]>, key_payload_kind: PayloadKind) -> Self {
         Self {
             key,
             key_payload,

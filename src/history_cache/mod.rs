@@ -16,12 +16,14 @@ mod tests;
 mod timers;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use crate::cdr::KeyHash;
-use crate::payload::Payload;
+
 use crate::qos::{AccessScope, DestinationOrder, History, Limits, Ownership, Qos, Reliability};
 use crate::time::Instant;
 use arena::{Arena, Id};
@@ -35,7 +37,7 @@ pub use state::{InstanceState, SampleInfo, SampleState, States, ViewState};
 use timers::Timer;
 
 /// Makes the key payload of a whole sample.
-pub(crate) type KeyExtractor = Box<dyn Fn(&[u8]) -> Option<Payload> + Send>;
+pub(crate) type KeyExtractor = Box<dyn Fn(&[u8]) -> Option<Vec<u8>> + Send>;
 
 /// The part of a reader's QoS that its cache acts on.
 struct Rules {
@@ -64,7 +66,9 @@ pub(crate) struct HistoryCache {
     bytes: usize,
     arrivals: u64,
     instances: Arena<Instance>,
-    by_key: HashMap<KeyHash, Id>,
+    /// Holds no keys, so that it stays in the CPU's cache and a look-up misses only on the instance itself.
+    by_key: HashTable<Id>,
+    hasher: RandomState,
     /// The instance that was updated last, which spares a keyless topic the hashing.
     recent: Option<(KeyHash, Id)>,
     /// How many instances have a sample in each combination of states, and the combinations for which any has.
@@ -108,7 +112,8 @@ impl HistoryCache {
             bytes: 0,
             arrivals: 0,
             instances: Arena::new(),
-            by_key: HashMap::default(),
+            by_key: HashTable::new(),
+            hasher: RandomState::default(),
             recent: None,
             census: [0; COMBINATIONS],
             present: 0,
@@ -155,7 +160,7 @@ impl HistoryCache {
     fn find(&self, key: KeyHash) -> Option<Id> {
         match self.recent {
             Some((recent, id)) if recent == key => Some(id),
-            _ => self.by_key.get(&key).copied(),
+            _ => self.by_key.find(self.hasher.hash_one(key), |&id| self.instances[id].key == key).copied(),
         }
     }
 
@@ -225,10 +230,11 @@ impl HistoryCache {
     fn forget(&mut self, id: Id) {
         self.take_held(id);
         self.set_due(id, Instant::NEVER);
-        self.by_key.remove(&self.instances.remove(id).key);
+        let hash = self.hasher.hash_one(self.instances.remove(id).key);
+        self.by_key.find_entry(hash, |&known| known == id).expect("every instance is listed").remove();
         self.recent = None;
         if self.by_key.capacity() > 8 * self.by_key.len().max(64) {
-            self.by_key.shrink_to(2 * self.by_key.len());
+            self.by_key.shrink_to(2 * self.by_key.len(), |&id| self.hasher.hash_one(self.instances[id].key));
         }
     }
 }

@@ -223,7 +223,7 @@ impl HistoryCache {
 
 fn payload_of(id: Id, sample: &Sample, instance: &Instance) -> (Payload, PayloadKind) {
     if id == instance.notice {
-        (instance.key_payload.clone(), instance.key_payload_kind)
+        (Payload::copy_of(&instance.key_payload), instance.key_payload_kind)
     } else {
         (sample.content.payload.clone(), PayloadKind::Sample)
     }

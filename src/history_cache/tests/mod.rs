@@ -3,6 +3,7 @@ mod model;
 use std::time::Duration;
 
 use super::*;
+use crate::payload::Payload;
 use crate::qos::DestinationOrder;
 use crate::rtps::{Change, ChangeKind, Guid};
 use crate::time::Timestamp;
