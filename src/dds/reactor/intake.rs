@@ -119,7 +119,10 @@ impl Intake {
     /// Queues the sources whose rings hold records, and says whether any source is queued.
     pub(super) fn look_at_rings(&mut self) -> bool {
         if self.queue.is_empty() {
-            self.queue.extend(self.sources.iter().filter(|(_, source)| source.has_records()).map(|(id, _)| id));
+            self.sources
+                .iter()
+                .filter(|(_, source)| source.has_records())
+                .for_each(|(&id, _)| self.queue.push_back(id));
         }
         !self.queue.is_empty()
     }

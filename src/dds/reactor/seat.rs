@@ -17,7 +17,7 @@ const STEPS_BETWEEN_POLLS: u32 = 32;
 /// After delivering this often only to other threads, a thread leaves the seat to them.
 const MAX_DELIVERIES_FOR_OTHERS: u32 = 4;
 /// How often a spinning thread looks at the rings between two looks at the sockets, which take a system call.
-const SPINS_BETWEEN_POLLS: u32 = 128;
+const SPINS_BETWEEN_POLLS: u32 = 512;
 
 pub(super) struct Seat {
     poller: Poller,
@@ -117,12 +117,13 @@ impl Reactor {
 
     fn spin(&self, seat: &mut Seat, parker: &Parker) {
         batching::before_wait();
-        for _ in 0..SPINS_BETWEEN_POLLS {
-            if parker.is_notified() || self.intake.lock().look_at_rings() {
-                return;
-            }
-            std::hint::spin_loop();
+        let mut intake = self.intake.lock();
+        if (0..SPINS_BETWEEN_POLLS).any(|_| parker.is_notified() || intake.look_at_rings()) {
+            return;
         }
+        drop(intake);
+        // The sender may be waiting for this very core.
+        std::thread::yield_now();
         self.look(seat);
     }
 

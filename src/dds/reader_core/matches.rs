@@ -32,8 +32,7 @@ impl ReaderCore {
     /// Returns once the local `writer` is not in the middle of a write.
     pub(in crate::dds) fn wait_for_write_to_end(&self, writer: Guid) {
         let writer = self.state.lock().store.matches.get(&writer).and_then(|it| it.local.as_ref()?.upgrade());
-        // Any call that takes its lock will do.
-        writer.inspect(|writer| _ = writer.matched_count());
+        writer.inspect(|writer| writer.wait_for_write_to_end());
     }
 
     pub(in crate::dds) fn match_local(&self, info: &Arc<EndpointInfo>, writer: &Arc<WriterCore>) {

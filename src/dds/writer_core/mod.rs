@@ -227,6 +227,11 @@ impl WriterCore {
         self.wait(self.info.qos.max_blocking_time, ROOM, has_room)
     }
 
+    /// A write holds the lock from serving the local readers until the history has let go of the change.
+    pub(super) fn wait_for_write_to_end(&self) {
+        drop(self.state.lock());
+    }
+
     pub(super) fn with_board<T>(&self, with: impl FnOnce(&mut Board) -> T) -> T {
         with(&mut self.state.lock().board)
     }

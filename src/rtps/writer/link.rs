@@ -18,6 +18,8 @@ use crate::time::Instant;
 const PACING_INTERVAL: Duration = Duration::from_micros(200);
 /// How long small samples on a healthy link go without an acknowledgement being asked for.
 const LAZY_INTERVAL: Duration = Duration::from_millis(50);
+/// The same for samples sent by reference, whose buffers are best used again while they are in the CPU's cache.
+const LENDING_INTERVAL: Duration = Duration::from_micros(100);
 /// How long after a loss the link stays quick to ask.
 const LOSS_MEMORY: Duration = Duration::from_secs(1);
 /// More than this in one turn is a burst, whose lost tail should not wait for the lazy heartbeat.
@@ -250,7 +252,8 @@ impl Link {
             return;
         }
         let eager = repaired || timed_out || hurried || prompted || filling;
-        let asks = eager || now >= self.unasked.since + LAZY_INTERVAL;
+        let interval = if burst.packer.attached > 0 { LENDING_INTERVAL } else { LAZY_INTERVAL };
+        let asks = eager || now >= self.unasked.since + interval;
         for reader in &mut self.readers {
             let owes_answer = reader.owes_answer(self.next);
             if std::mem::take(&mut reader.wants_heartbeat) || owes_answer {

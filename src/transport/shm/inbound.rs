@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::control::{Connection, Message, out_of_turn};
 use super::ring::{Consumer, Corrupt};
 use super::segment::{PeerBuffer, RingSegment, SLOTS};
-use super::{QUOTA, Record, weight};
+use super::{QUOTA, Record, check_descriptor, weight};
 use crate::payload::{Holder, Payload};
 use crate::rtps::MAX_SAMPLE_SIZE;
 use crate::sync::atomic::AtomicUsize;
@@ -61,6 +61,7 @@ impl Inbound {
         let accept = || match connection.receive()? {
             None => Ok(None),
             Some(Message::Offer { ring }) => {
+                check_descriptor(&ring)?;
                 let segment = RingSegment::open(&ring)?;
                 connection.send(Message::Accept { proof: segment.header().proof.load(Relaxed), doorbell })?;
                 Ok(Some(segment))

@@ -17,6 +17,9 @@ mod tests;
 mod watcher;
 
 use std::io;
+use std::os::fd::{AsFd, AsRawFd};
+
+use rustix::process::{Resource, getrlimit};
 
 pub(crate) use pool::{SharedBuffer, trim_shared_buffers};
 pub(crate) use receiver::{Arrival, Receiver};
@@ -30,6 +33,17 @@ const QUOTA: usize = 128 << 20;
 /// What a buffer of `len` bytes counts for, so that the quota is from 2 to 32 buffers.
 fn weight(len: usize) -> usize {
     len.clamp(QUOTA / 32, QUOTA / 2)
+}
+
+/// Refuses a descriptor that was opened with half the limit in use. UDP can do without, and the program may not.
+fn check_descriptor(new: impl AsFd) -> io::Result<()> {
+    // The system gives the lowest free number.
+    match getrlimit(Resource::Nofile).current {
+        Some(limit) if new.as_fd().as_raw_fd() as u64 >= limit / 2 => {
+            Err(io::Error::other(format!("half of the limit of {limit} open files is in use; raise `ulimit -n`")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// `len` bytes that are datagrams of `segment` bytes each.

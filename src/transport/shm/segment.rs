@@ -10,6 +10,7 @@ use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
+use super::check_descriptor;
 use super::ring::{Control, Memory};
 use crate::sync::atomic::AtomicU32;
 
@@ -58,6 +59,7 @@ fn create_file(name: &str, len: usize) -> io::Result<OwnedFd> {
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the limit on file size is too low"));
     }
     let file = fs::memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
+    check_descriptor(&file)?;
     fs::ftruncate(&file, len as u64)?;
     fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW)?;
     Ok(file)

@@ -197,12 +197,13 @@ fn a_frozen_subscriber_never_blocks_a_keep_last_publisher_and_catches_up_when_th
 }
 
 #[test]
-fn a_peer_short_of_memory_or_of_another_user_still_gets_and_sends_everything_and_says_why_once() {
+fn a_peer_that_cannot_share_memory_still_gets_and_sends_everything_and_says_why_once() {
     let (test, role) = test_and_role();
     if let Some((role, topic)) = role.as_deref().and_then(|role| role.split_once(' ')) {
         let limit = |bytes| setrlimit(Resource::Fsize, Rlimit { current: Some(bytes), maximum: None }).unwrap();
         match role {
             "no-ring" => limit(4096),
+            "no-descriptors" => setrlimit(Resource::Nofile, Rlimit { current: Some(40), maximum: Some(40) }).unwrap(),
             // Each thread has its own user, and the network thread inherits this one's.
             "other-user" => rustix::thread::set_thread_uid(rustix::process::Uid::from_raw(12345)).unwrap(),
             _ => {}
@@ -210,14 +211,18 @@ fn a_peer_short_of_memory_or_of_another_user_still_gets_and_sends_everything_and
         let far = participant(own_config().busy_poll(role == "spinning"));
         acknowledge_each(&far, topic, keep_all());
     }
-    let mut cases = vec![("no-ring", "the limit on file size", true), ("spinning", "", true)];
+    let mut cases = vec![
+        ("no-ring", "the limit on file size", "shared memory"),
+        ("no-descriptors", "ulimit -n", "cannot use the ring"),
+        ("spinning", "", "shared memory"),
+    ];
     // Only root can become another user.
-    cases.extend(rustix::process::geteuid().is_root().then_some(("other-user", "another user", false)));
-    for (role, complaint, is_reached_by_memory) in cases {
+    cases.extend(rustix::process::geteuid().is_root().then_some(("other-user", "another user", "another user")));
+    for (role, complaint, our_route) in cases {
         let (near, mut peer, writer, reader) = acknowledged(&test, role, keep_all());
         (0..).zip([10, LARGE, 3 << 20, LARGE]).for_each(|(number, len)| exchange(&writer, &reader, number, len));
         let route = || near.route_to(writer.matched_readers()[0].guid).unwrap().to_string();
-        until(|| route().contains(if is_reached_by_memory { "shared memory" } else { complaint }));
+        until(|| route().contains(our_route));
         peer.signal(Signal::KILL);
         let (errors, about_us) = (peer.errors(), near.guid().to_string());
         let complaints = errors.lines().filter(|line| line.contains(&about_us) && line.contains(complaint));
