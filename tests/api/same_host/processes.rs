@@ -46,7 +46,10 @@ impl Drop for Process {
 /// The name of the running test and, in a process that it started, the role. That process ends with its parent.
 fn test_and_role() -> (String, Option<String>) {
     let role = env::var(ROLE).ok().inspect(|_| {
-        thread::spawn(|| (std::io::stdin().read(&mut [0]), std::process::exit(1)));
+        thread::spawn(|| {
+            let _end_of_input = std::io::stdin().read(&mut [0]);
+            std::process::exit(1)
+        });
     });
     (thread::current().name().unwrap().into(), role)
 }
@@ -91,7 +94,8 @@ fn five_hundred_killed_peers_leave_nothing_behind_and_disturb_no_other() {
 
 fn kill_peers(rounds: usize) {
     let (test, role) = test_and_role();
-    let own = |lease| participant(own_config().lease(lease));
+    // Links to the participants of the other tests here would be counted.
+    let own = |lease| participant(own_config().domain(215 + (own_config().domain + rounds as u32) % 17).lease(lease));
     let topic = |name: &str, survivor: &str| format!("{name}{survivor}");
     let qos = Qos::reliable().keep_last(6);
     match role.as_deref() {
@@ -102,7 +106,7 @@ fn kill_peers(rounds: usize) {
         }
         Some("survivor") => {
             let (near, id) = (own(PATIENCE), std::process::id().to_string());
-            let alone = resources();
+            let (descriptors_alone, _) = resources();
             let steady = own(PATIENCE).reader::<Image>(&topic("down", &id), qos.clone()).unwrap();
             let writer = near.writer(&topic("down", &id), qos.clone()).unwrap();
             let reader = near.reader::<Image>(&topic("up", &id), qos).unwrap();
@@ -136,7 +140,7 @@ fn kill_peers(rounds: usize) {
             }
             assert!(received >= rounds * 4 / 5 && near.statistics().malformed == 0);
             drop((writer, reader, steady));
-            until(|| resources() == alone);
+            until(|| matches!(resources(), (descriptors, 0) if descriptors <= descriptors_alone));
             println!("all is well");
         }
         Some(survivor) => {
