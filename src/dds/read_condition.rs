@@ -15,7 +15,8 @@ use crate::waitset::{Kind, Signal, Source, Waitable};
 /// ```
 /// # use spindle::{dds::*, qos::Qos, waitset::Waitable};
 /// # spindle::message! { pub struct Oven { pub celsius: f32 } }
-/// # let participant = spindle::sim::Simulation::with_seed(1).host("kitchen").participant(Config::default())?;
+/// # let sim = spindle::sim::Simulation::with_seed(1);
+/// # let participant = sim.host("kitchen").participant(Config::default())?;
 /// let reader = participant.reader::<Oven>("oven", Qos::reliable())?;
 /// let too_hot = reader.query_condition(SampleState::NotRead, |oven| oven.celsius > 250.0);
 /// let writer = participant.writer("oven", Qos::reliable())?;

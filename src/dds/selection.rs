@@ -84,7 +84,8 @@ impl<T: 'static> Typed<T> {
 /// ```
 /// # use spindle::{dds::*, qos::Qos};
 /// # spindle::message! { pub struct Robot { #[cdr(key)] pub id: u8, pub charge: f32 } }
-/// # let participant = spindle::sim::Simulation::with_seed(1).host("desk").participant(Config::default())?;
+/// # let sim = spindle::sim::Simulation::with_seed(1);
+/// # let participant = sim.host("desk").participant(Config::default())?;
 /// let reader = participant.reader::<Robot>("fleet", Qos::reliable())?;
 /// let writer = participant.writer("fleet", Qos::reliable())?;
 /// for id in [1, 2, 1] {

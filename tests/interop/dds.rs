@@ -50,7 +50,7 @@ trait Probe: Message + PartialEq + std::fmt::Debug {
 #[track_caller]
 fn next<S: Source>(source: &S) -> S::Item {
     let waitset = WaitSet::new();
-    waitset.attach(source);
+    waitset.attach(source).unwrap();
     assert!(matches!(waitset.wait(PATIENCE), WaitResult::Ready(_)), "nothing came from {}", source.describe());
     source.take_one().expect("a ready source has an item")
 }
@@ -218,7 +218,7 @@ fn idle_automatic_writers_stay_alive_until_their_process_dies(peer: Peer) {
     let (changes, waitset) = (exchange.reader.status_condition(Status::LivelinessChanged), WaitSet::new());
     exchange.cyclone.expect("liveliness 1 0");
     await_liveliness(&changes, (1, 0));
-    waitset.attach(&changes);
+    waitset.attach(&changes).unwrap();
     assert!(matches!(waitset.wait(3 * PERIOD), WaitResult::Timeout));
     exchange.writer.write(&Final::new(1, 10)).unwrap();
     assert_eq!(exchange.cyclone.line(), "sample 1 10");

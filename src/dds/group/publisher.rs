@@ -14,7 +14,8 @@ use crate::{Error, Result};
 /// ```
 /// # use spindle::{dds::*, qos::*};
 /// # spindle::message! { pub struct Joint { #[cdr(key)] pub id: u8, pub angle: f64 } }
-/// # let participant = spindle::sim::Simulation::with_seed(1).host("robot").participant(Config::default())?;
+/// # let sim = spindle::sim::Simulation::with_seed(1);
+/// # let participant = sim.host("robot").participant(Config::default())?;
 /// let together = Qos::default().coherent(AccessScope::Group);
 /// let publisher = participant.publisher(together.clone())?;
 /// let (left, right) = (publisher.writer("left", Qos::reliable())?, publisher.writer("right", Qos::reliable())?);

@@ -14,7 +14,8 @@ use crate::waitset::{Signal, Source, Waitable};
 /// ```
 /// # use spindle::{dds::*, executor::Executor, qos::*};
 /// # spindle::message! { pub struct Scan { pub range: f32 } }
-/// # let participant = spindle::sim::Simulation::with_seed(1).host("robot").participant(Config::default())?;
+/// # let sim = spindle::sim::Simulation::with_seed(1);
+/// # let participant = sim.host("robot").participant(Config::default())?;
 /// let _writer = participant.writer::<Scan>("scan", Qos::best_effort())?;
 /// let reader = participant.reader::<Scan>("scan", Qos::reliable())?;
 /// let executor = Executor::new();

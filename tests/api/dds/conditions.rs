@@ -55,8 +55,8 @@ fn conditions_wake_a_waitset_and_leave_it_with_their_reader() {
     let (large, lost) =
         (reader.query_condition(States::ANY, |it| it.value > 5), reader.status_condition(Status::SampleLost));
     let waitset = WaitSet::new();
-    waitset.attach(&large);
-    waitset.attach(&lost);
+    waitset.attach(&large).unwrap();
+    waitset.attach(&lost).unwrap();
     writer.write(&track(1, 1)).unwrap();
     assert!(matches!(waitset.wait(millis(100)), WaitResult::Timeout));
     writer.write(&track(1, 9)).unwrap();
@@ -118,7 +118,8 @@ fn a_full_filtered_reader_pushes_back_and_loses_nothing() {
         let qos = Qos::reliable().keep_all().transient_local();
         let writer = net.writer(qos.clone());
         net.write(&writer, (0..3000).map(|value| (1, value)));
-        let reader = net.far.filtered_reader("tracks", qos.max_samples(3), |it: &Track| it.value % 300 == 0).unwrap();
+        let reader =
+            net.far.filtered_reader("tracks", qos.max_samples(3), |it: &Track| it.value.is_multiple_of(300)).unwrap();
         let mut got = Vec::new();
         for _ in 0..10 {
             net.sim.run_for(millis(200)).unwrap();
