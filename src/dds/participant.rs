@@ -64,6 +64,11 @@ impl Participant {
     pub fn with_config(config: Config) -> Result<Self> {
         match environment::joiner() {
             Some(join) => join(config),
+            None if runtime::current().simulated_host().is_some() => {
+                let advice =
+                    "this thread runs a simulation; use a host's `context` or `participant`, or `spawn` the code";
+                Err(Error::invalid("participant on the real network", advice))
+            }
             None => Self::start(config, reactor::open),
         }
     }

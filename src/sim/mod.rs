@@ -56,9 +56,9 @@ pub use probe::{Probe, Recorded};
 pub use program::Program;
 pub use seeds::for_seeds;
 
-use crate::Result;
 use crate::time::Instant;
 use crate::waitset::runtime::{self, Runtime};
+use crate::{Error, Result};
 use machine::Boot;
 use pcap::Pcap;
 use turns::Body;
@@ -141,7 +141,7 @@ impl Simulation {
     }
 
     /// How long a wait of the test that has no timeout may outlast the timers that were set when it began. It then
-    /// fails with [`Error::Deadlock`](crate::Error::Deadlock), or a panic with that text. The default is ten minutes.
+    /// fails with [`Error::Deadlock`], or a panic with that text. The default is ten minutes.
     pub fn set_patience(&self, patience: Duration) {
         self.world.state.lock().patience = patience;
     }
@@ -177,16 +177,22 @@ impl Simulation {
             host.crash();
             drop(host.with(|machine| mem::take(&mut machine.software)));
         }
-        let failures = mem::take(&mut world.state.lock().failures);
         let helpers = world.state.lock().turns.kill(None);
         drop(helpers);
         let is_alone = || {
             let actors = &world.state.lock().turns.actors;
             actors.iter().filter(|(_, actor)| matches!(actor.body, Body::Thread { .. })).count() == 1
         };
-        let ended = world.run_until(&"the hosts' threads to end", Duration::MAX, is_alone);
-        let pcap = world.state.lock().wires.pcap.take();
-        failures.into_iter().next().map_or(ended, Err).and(pcap.map_or(Ok(()), |mut pcap| pcap.flush()))
+        let mut first_failure = Ok(());
+        while let Err(error) = world.run_until(&"the hosts' threads to end", Duration::MAX, is_alone) {
+            let is_hopeless = matches!(error, Error::Deadlock(_));
+            first_failure = first_failure.and(Err(error));
+            if is_hopeless {
+                break;
+            }
+        }
+        world.state.lock().wires.pcap = None;
+        first_failure
     }
 }
 

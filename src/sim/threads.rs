@@ -13,7 +13,8 @@ use crate::Error;
 use crate::dds::{batching, environment};
 use crate::sync::MutexGuard;
 use crate::time::Instant;
-use crate::waitset::{Parker, runtime};
+use crate::waitset::Parker;
+use crate::waitset::runtime::{self, Runtime};
 
 /// Unwinds the threads of a host that has crashed.
 struct Killed;
@@ -28,7 +29,7 @@ fn sleep_at(gate: &Parker) {
 }
 
 impl World {
-    /// Does [`Runtime::park`](runtime::Runtime::park).
+    /// Does [`Runtime::park`].
     pub(super) fn park(&self, parker: &Arc<Parker>, deadline: Instant) -> Result<(), Hopeless> {
         batching::before_wait();
         let mut state = self.state.lock();
@@ -158,7 +159,8 @@ impl Boot {
         drop(state);
         runtime::replace_current(Some(self.clone()));
         if let Some(host) = self.host() {
-            environment::join_through(Rc::new(move |config| host.participant(config)));
+            let join = move |config| if self.has_crashed() { Err(Error::Shutdown) } else { host.participant(config) };
+            environment::join_through(Rc::new(join));
         }
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
             if killed {

@@ -25,6 +25,12 @@ fn a_program_that_makes_its_own_context_stays_on_its_host() -> spindle::Result<(
 }
 
 #[test]
+fn the_tests_own_thread_cannot_reach_the_real_network_by_mistake() {
+    let _sim = Simulation::with_seed(0);
+    assert_says(Context::builder().build().unwrap_err(), &["this thread runs a simulation"]);
+}
+
+#[test]
 fn handed_nodes_run_on_the_tests_thread_and_can_call_each_other() -> spindle::Result<()> {
     let (sim, robot, desk) = robot_and_desk(2);
     let (test, sums) = (thread::current().id(), Arc::new(Mutex::new(Vec::new())));

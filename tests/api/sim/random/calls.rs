@@ -57,7 +57,7 @@ impl Calls {
         }
         let client = self.client.take().map_or_else(|| node.client("add"), Ok)?;
         let request = AddTwoIntsRequest { a: serial.into(), b: random.i64(0..1 << 40) };
-        let call = self.client.insert(client).call(&request, timeout);
+        let call = self.client.insert(client).call(request, timeout);
         self.calls.push((request, call));
         Ok(())
     }
