@@ -65,7 +65,8 @@ fn wireshark_finds_nothing_malformed_in_our_traffic(peer: Peer) {
     capture.expect("Capture started");
 
     let (ours, theirs) = (node("ours"), peer.serve("ros_topics.py", &[]));
-    let other = node("other");
+    let over_udp = Context::builder().config(Config::default().shared_memory(false));
+    let other = over_udp.build().unwrap().node("other").unwrap();
     let (out, back) = (ours.publisher::<Text>("out").unwrap(), other.subscription::<Text>("back").unwrap());
     let _overhearing = other.subscription::<Text>("out").unwrap();
     out.wait_for_subscriptions(2, PATIENCE).unwrap();
