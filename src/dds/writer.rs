@@ -128,16 +128,28 @@ impl<T: 'static> Writer<T> {
 
     #[inline]
     pub(crate) fn encode(&self, value: &T, kind: PayloadKind) -> Result<Payload> {
-        let size_hint = self.size_hint.load(Relaxed);
+        self.encode_with(&*self.codec, value, kind, &self.size_hint)
+    }
+
+    /// Serializes a value of any codec into the form of payload that suits this writer's readers.
+    #[inline]
+    pub(crate) fn encode_with<U: 'static>(
+        &self,
+        codec: &dyn Codec<U>,
+        value: &U,
+        kind: PayloadKind,
+        last_size: &AtomicUsize,
+    ) -> Result<Payload> {
+        let size_hint = last_size.load(Relaxed);
         // After a small sample, the next is most likely small too.
         let may_be_large = !(1..LEND_FROM / 8).contains(&size_hint);
         let encoded = if may_be_large && kind == PayloadKind::Sample && self.core.audience.near.load(Relaxed) {
-            serialize::to_shared(&*self.codec, value, self.representation, size_hint)
+            serialize::to_shared(codec, value, self.representation, size_hint)
         } else {
-            serialize::to_heap(&*self.codec, value, (kind, self.representation), size_hint)
+            serialize::to_heap(codec, value, (kind, self.representation), size_hint)
         };
         let payload = encoded.map_err(|error| self.unencodable(&error))?;
-        self.size_hint.store(payload.len(), Relaxed);
+        last_size.store(payload.len(), Relaxed);
         Ok(payload)
     }
 

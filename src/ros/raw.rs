@@ -94,6 +94,11 @@ impl<T: 'static> Coder<T> {
         Ok(buffer.freeze())
     }
 
+    /// Like [`Self::encode`], but in shared memory if `writer` has a reader that can use it there.
+    pub(super) fn encode_for(&self, writer: &RawWriter, value: &T) -> Result<Payload> {
+        writer.encode_with(&*self.codec, value, PayloadKind::Sample, &self.size_hint)
+    }
+
     pub(super) fn decode(&self, payload: &[u8]) -> Result<T> {
         Ok(self.codec.decode(payload, PayloadKind::Sample)?)
     }

@@ -65,7 +65,8 @@ impl<S: ServiceTypes> Client<S> {
     /// Sends a request, without blocking, as soon as a server is available. `timeout` covers finding the server as
     /// well as its reply, on the steady clock.
     pub fn call(&self, request: impl Borrow<S::Request>, timeout: Duration) -> Call<S::Response> {
-        let (ticket, response) = (self.raw.send(self.request.encode(request.borrow()), timeout), self.response.clone());
+        let request = self.request.encode_for(&self.raw.requests, request.borrow());
+        let (ticket, response) = (self.raw.send(request, timeout), self.response.clone());
         Call::new(ticket, move |payload| response.decode(&payload))
     }
 

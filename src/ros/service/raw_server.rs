@@ -32,7 +32,7 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(in crate::ros) struct RawServer {
     requests: Listed<RawReader>,
-    replies: Listed<RawWriter>,
+    pub(super) replies: Listed<RawWriter>,
     state: HookLock<State>,
     retry: Reminder,
     refused: Counter,

@@ -141,7 +141,7 @@ impl<S: ServiceTypes> Responder<S> {
     /// Sends the reply, without blocking. It fails only if the response breaks a bound of its type:
     /// a client that has left is no error.
     pub fn send(mut self, response: impl Borrow<S::Response>) -> Result<()> {
-        let payload = self.server.response.encode(response.borrow())?;
+        let payload = self.server.response.encode_for(&self.server.raw.replies, response.borrow())?;
         if let Some(address) = self.address.take() {
             self.server.raw.reply(address, payload);
         }
