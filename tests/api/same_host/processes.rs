@@ -17,7 +17,10 @@ struct Process(Child);
 impl Process {
     fn start(test: &str, role: &str) -> Self {
         let mut command = Command::new(env::current_exe().unwrap());
-        command.args(["--exact", test, "--nocapture"]).env(ROLE, role).env(DOMAIN, own_config().domain.to_string());
+        command
+            .args(["--exact", test, "--include-ignored", "--nocapture"])
+            .env(ROLE, role)
+            .env(DOMAIN, own_config().domain.to_string());
         Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
     }
 
