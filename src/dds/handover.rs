@@ -69,9 +69,13 @@ impl<T: Clone + Send + Sync + 'static> Writer<T> {
     /// Writes `value`, which reaches this participant's readers without being serialized.
     ///
     /// The last reader to take it gets the value itself, unless this writer still keeps it for a remote or a later
-    /// reader. The others get clones.
+    /// reader. The others get clones. A value of fixed size is copied through a pooled buffer, which allocates nothing.
     #[inline]
     pub fn write_owned(&self, value: T) -> Result<()> {
+        // With nothing on the heap, moving it would be a copy too.
+        if !std::mem::needs_drop::<T>() {
+            return self.write(&value);
+        }
         match self.weigh_for_handover(&value) {
             Some(size @ ..LARGE) => self.hand_over(Content::Owned(value), size),
             Some(size) => self.hand_over(Content::Shared(Arc::new(value)), size),
