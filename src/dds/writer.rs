@@ -170,7 +170,8 @@ impl<T> Writer<T> {
         self.core.info()
     }
 
-    /// The readers that it serves. One counts once it has matched this writer too, so it gets all that is written from then on.
+    /// The readers that it serves. One counts once it knows this writer too, so a reliable one gets all that is written
+    /// from then on.
     pub fn matched_readers(&self) -> Vec<Arc<EndpointInfo>> {
         self.core.matched()
     }

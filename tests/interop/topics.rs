@@ -4,7 +4,7 @@ use spindle::dds::DiscoveryRange;
 use spindle::msgs::std_msgs::String as Text;
 use spindle::prelude::*;
 
-use crate::harness::{PATIENCE, Peer, Process, shell};
+use crate::harness::{PATIENCE, Peer, Process, shell, spin_in_background};
 
 /// What rmw_cyclonedds makes of the localhost range.
 const CYCLONE_LOCALHOST: &str = "<General><AllowMulticast>false</AllowMulticast></General><Discovery>\
@@ -80,7 +80,9 @@ fn exchange(peer: Peer, ours: DiscoveryRange, theirs: DiscoveryRange) {
 
     let lossy = node.publisher::<Text>("lossy".qos(Qos::best_effort())).unwrap();
     lossy.wait_for_subscriptions(1, PATIENCE).unwrap();
-    lossy.publish(Text { data: "once".into() }).unwrap();
-    assert_eq!(program.line(), "lossy once");
-    assert_eq!(program.finish(), [""; 0]);
+    // Cyclone acknowledges an announcement before it acts on it, and best effort does not repair a sample sent in between.
+    node.timer(Duration::from_millis(100), move || lossy.publish(Text { data: "beat".into() }));
+    spin_in_background(&node);
+    assert_eq!(program.line(), "lossy beat");
+    assert!(program.finish().iter().all(|line| line == "lossy beat"));
 }
