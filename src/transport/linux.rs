@@ -21,12 +21,15 @@ struct Control<T> {
     value: T,
 }
 
-pub(super) fn configure(socket: &Socket, shared: bool) -> io::Result<()> {
-    if shared {
-        socket.set_reuse_port(true)?;
-        // Otherwise the socket hears the group on every interface where any process has joined it.
-        return socket.set_multicast_all_v4(false);
-    }
+/// Lets other processes bind the same multicast port.
+pub(super) fn share_port(socket: &Socket) -> io::Result<()> {
+    socket.set_reuse_port(true)?;
+    // Otherwise the socket hears the group on every interface where any process has joined it.
+    socket.set_multicast_all_v4(false)
+}
+
+/// Lets the kernel join datagrams. From then on only [`receive_train`] can tell them apart.
+pub(super) fn accept_trains(socket: &Socket) {
     let on: libc::c_int = 1;
     // SAFETY: the pointer and length describe `on`, which outlives the call. A kernel without GRO refuses,
     // and then delivers one datagram at a time, which is as correct.
@@ -39,7 +42,6 @@ pub(super) fn configure(socket: &Socket, shared: bool) -> io::Result<()> {
             size_of::<libc::c_int>() as _,
         )
     };
-    Ok(())
 }
 
 /// Has the kernel cut `parts` into datagrams of `segment` bytes (udp(7), `UDP_SEGMENT`).
@@ -56,7 +58,7 @@ pub(super) fn send_train(socket: &Socket, to: &SockAddr, parts: &[IoSlice<'_>], 
 }
 
 /// Receives a datagram, or several that the kernel has joined (udp(7), `UDP_GRO`).
-pub(super) fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
+pub(super) fn receive_train(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
     // SAFETY: these are plain C structures, for which all zeros is a valid value.
     let (mut from, mut control, mut header): (libc::sockaddr_in, Control<libc::c_int>, libc::msghdr) =
         unsafe { mem::zeroed() };

@@ -1,8 +1,9 @@
 //! One non-blocking UDP socket.
 
 use std::io::{self, ErrorKind, IoSlice};
-use std::net::{SocketAddr, SocketAddrV4};
+use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
 
+use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, Protocol, SockAddr, Socket, Type};
 
 use super::linux;
@@ -27,13 +28,35 @@ pub(super) fn bind(address: SocketAddrV4, shared: bool) -> io::Result<Socket> {
     socket.set_nonblocking(true)?;
     socket.set_recv_buffer_size(WANTED_SOCKET_BUFFER)?;
     socket.set_send_buffer_size(WANTED_SOCKET_BUFFER)?;
-    linux::configure(&socket, shared)?;
+    if shared {
+        linux::share_port(&socket)?;
+    }
     socket.bind(&address.into())?;
     Ok(socket)
 }
 
+/// Binds a socket that only sends. No poll watches it, so the kernel has nobody to notify as each datagram leaves.
+pub(super) fn bind_sender(ip: Ipv4Addr) -> io::Result<Socket> {
+    let sender = bind(SocketAddrV4::new(ip, 0), false)?;
+    // Nothing reads it, so it should hold nothing.
+    sender.set_recv_buffer_size(0)?;
+    Ok(sender)
+}
+
+/// Receives one datagram, which costs less than being ready for a train.
+pub(super) fn receive(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
+    let (len, _, from) = rustix::net::recvfrom(socket, buffer, RecvFlags::empty())?;
+    Ok(Received { from: from.ok_or(ErrorKind::InvalidData)?.try_into()?, len, segment: len.max(1) })
+}
+
 /// Sends `parts` as datagrams of `segment` bytes.
 pub(super) fn send(socket: &Socket, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
+    // The plainer call costs less.
+    if let [datagram] = parts
+        && datagram.len() <= segment
+    {
+        return Ok(rustix::net::sendto(socket, datagram, SendFlags::empty(), &to).map(drop)?);
+    }
     let to = SockAddr::from(to);
     if parts.iter().map(|part| part.len()).sum::<usize>() <= segment {
         return socket.send_to_vectored(parts, &to).map(drop);

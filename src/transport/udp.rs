@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use if_addrs::IfAddr;
 use socket2::Socket;
@@ -9,6 +10,9 @@ use socket2::Socket;
 use super::{Bell, Received, group, linux, socket};
 use crate::rtps::discovery::{DiscoveryRange, Interface, MULTICAST_GROUP, Network, Ports};
 use crate::{Error, Result};
+
+/// A datagram this large is likely to be followed by more of its size.
+const PART_OF_A_TRAIN: usize = 500;
 
 /// One of a participant's sockets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +29,9 @@ impl Channel {
 #[derive(Debug)]
 pub(crate) struct UdpTransport {
     sockets: [Socket; 3],
+    /// Whether the data socket accepts trains, as it does once another host has sent it a large datagram.
+    accepts_trains: AtomicBool,
+    sender: Socket,
     /// A socket for each interface that carries multicast, since the interface is a setting of the socket.
     multicast_senders: Vec<Socket>,
     loopback_group: Option<SocketAddrV4>,
@@ -53,7 +60,9 @@ impl UdpTransport {
                 .ok()
         };
         let multicast_senders = network.multicast_interfaces().filter_map(join).collect();
-        Ok((Self { sockets: [data, discovery, multicast], multicast_senders, loopback_group: None }, network))
+        let sender = socket::bind_sender(ip).map_err(|error| Error::system(format!("bind a socket on {ip}"), error))?;
+        let (sockets, accepts_trains) = ([data, discovery, multicast], AtomicBool::new(false));
+        Ok((Self { sockets, accepts_trains, sender, multicast_senders, loopback_group: None }, network))
     }
 
     /// Opens sockets that only other members of `loopback_group` find. To the participant that is its host's loopback.
@@ -65,9 +74,10 @@ impl UdpTransport {
         let mut interfaces = interfaces(&data).map_err(failure)?;
         interfaces.retain(|interface| interface.address.is_loopback());
         let (range, receive_buffer) = (DiscoveryRange::Localhost, data.recv_buffer_size().map_err(failure)?);
+        let (sender, accepts_trains) = (data.try_clone().map_err(failure)?, AtomicBool::new(false));
         let (sockets, loopback_group) = ([data, discovery, silent], Some(loopback_group));
         let network = Network { range, static_peers: Vec::new(), interfaces, ports, receive_buffer };
-        Ok((Self { sockets, multicast_senders: Vec::new(), loopback_group }, network))
+        Ok((Self { sockets, accepts_trains, sender, multicast_senders: Vec::new(), loopback_group }, network))
     }
 
     /// Has `bell`'s poller report each socket by `key(channel)`.
@@ -79,10 +89,19 @@ impl UdpTransport {
         self.sockets.iter().try_for_each(|socket| bell.unwatch(socket))
     }
 
-    /// The next datagrams on `channel`, or `None` if it is empty.
+    /// The next datagrams on `channel`, or `None` if it is empty. One thread receives at a time.
     #[inline]
     pub(crate) fn receive(&self, channel: Channel, buffer: &mut [u8]) -> Option<Received> {
-        linux::receive(&self.sockets[channel as usize], buffer).ok()
+        let (socket, is_data) = (&self.sockets[channel as usize], channel == Channel::Data);
+        if is_data && self.accepts_trains.load(Relaxed) {
+            return linux::receive_train(socket, buffer).ok();
+        }
+        let received = socket::receive(socket, buffer).ok()?;
+        if is_data && received.len >= PART_OF_A_TRAIN && !received.from.ip().is_loopback() {
+            self.accepts_trains.store(true, Relaxed);
+            linux::accept_trains(socket);
+        }
+        Some(received)
     }
 
     /// Sends `parts` as datagrams of `segment` bytes, without blocking.
@@ -97,7 +116,7 @@ impl UdpTransport {
                 .fold(Ok(()), Result::and);
         }
         let to = self.loopback_group.map_or(to, |group| group::member(group, to.port()).into());
-        socket::send(&self.sockets[Channel::Data as usize], to, parts, segment)
+        socket::send(&self.sender, to, parts, segment)
     }
 }
 
@@ -130,9 +149,7 @@ fn bind_lowest_free(domain: u32, address: impl Fn(u16) -> SocketAddrV4) -> Resul
 /// Has `receiver` hear the discovery group on `interface`, and returns a socket that sends to it there.
 fn join_group(receiver: &Socket, interface: Ipv4Addr) -> io::Result<Socket> {
     receiver.join_multicast_v4(&MULTICAST_GROUP, &interface)?;
-    let sender = socket::bind(SocketAddrV4::new(interface, 0), false)?;
-    // Nothing reads it, so it should hold nothing.
-    sender.set_recv_buffer_size(0)?;
+    let sender = socket::bind_sender(interface)?;
     sender.set_multicast_if_v4(&interface)?;
     sender.set_multicast_ttl_v4(1)?;
     Ok(sender)
