@@ -62,6 +62,8 @@ pub(crate) enum Progress {
         had_samples: bool,
         /// Some went to a keep-last reader, which would rather have newer ones than these late.
         perishable: bool,
+        /// Some went to a reader whose program is working through a backlog.
+        draining: bool,
     },
     /// The next sample would overwrite one that the receiving thread is about to take.
     Paused(Bookmark),

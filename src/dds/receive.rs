@@ -30,7 +30,7 @@ impl Inbox for ParticipantCore {
                 .counters
                 .out_of_range
                 .report(format_args!("dropped a datagram from {}, outside the discovery range", received.from));
-            return Progress::Done { had_samples: false, perishable: false };
+            return Progress::Done { had_samples: false, perishable: false, draining: false };
         }
         let mut reception = Reception {
             participant: self,
@@ -44,6 +44,7 @@ impl Inbox for ParticipantCore {
             crowded: false,
             had_samples: false,
             perishable: false,
+            draining: false,
         };
         let Bookmark { mut datagram_start, mut message } = from;
         let progress = loop {
@@ -55,7 +56,11 @@ impl Inbox for ParticipantCore {
             }
             datagram_start += received.segment;
             if datagram_start >= received.len {
-                break Progress::Done { had_samples: reception.had_samples, perishable: reception.perishable };
+                break Progress::Done {
+                    had_samples: reception.had_samples,
+                    perishable: reception.perishable,
+                    draining: reception.draining,
+                };
             }
         };
         reception.answer();
@@ -79,6 +84,7 @@ struct Reception<'a> {
     crowded: bool,
     had_samples: bool,
     perishable: bool,
+    draining: bool,
 }
 
 impl Reception<'_> {
@@ -166,6 +172,7 @@ impl Reception<'_> {
                     self.had_samples |= stored.any;
                     self.perishable |= stored.any && reader.info().qos.history != History::KeepAll;
                     self.crowded |= stored.crowded;
+                    self.draining |= stored.draining;
                 }
                 Err(fault) => self.report(fault),
             }

@@ -177,11 +177,15 @@ impl Reactor {
         for _ in 0..MAX_STEPS_BETWEEN_ALARMS {
             let mut intake = self.intake.lock();
             readable.drain(..).for_each(|key| intake.mark_readable(key));
-            if intake.step(system_now(), false, || false) == Step::Idle {
-                return (Mode::Watching, Instant::NEVER);
-            }
+            let step = intake.step(system_now(), false, || false);
             drop(intake);
             hooks::run_deferred();
+            match step {
+                Step::Idle => return (Mode::Watching, Instant::NEVER),
+                // Adding to the backlog would fight that thread for the reader, and keep it from ever coming back here.
+                Step::Received { draining: true, .. } => return (Mode::StandingBy, system_now() + TAKEOVER_DELAY),
+                _ => {}
+            }
         }
         (Mode::Watching, now)
     }

@@ -27,6 +27,7 @@ pub(super) enum Step {
     Received {
         had_samples: bool,
         lagging: bool,
+        draining: bool,
     },
     Paused,
 }
@@ -93,11 +94,11 @@ impl Intake {
         let Arrived { source, received, ref attachment, bookmark } = arrived;
         let (inbox, may_pause) = (&self.sources[&source].inbox, || !lagging && has_work());
         match inbox.receive(&self.buffer, received, attachment.as_ref(), bookmark, now, &may_pause) {
-            Progress::Done { had_samples, perishable } => {
+            Progress::Done { had_samples, perishable, draining } => {
                 if perishable {
                     self.busy_since = self.busy_since.min(now);
                 }
-                Step::Received { had_samples, lagging }
+                Step::Received { had_samples, lagging, draining }
             }
             Progress::Paused(bookmark) => {
                 self.busy_since = self.busy_since.min(now);

@@ -98,7 +98,7 @@ impl Reactor {
                 Step::Idle if for_others >= MAX_DELIVERIES_FOR_OTHERS => return (false, now),
                 Step::Idle if spins => self.spin(seat, parker),
                 Step::Idle => self.sleep(seat, parker, deadline, now),
-                Step::Received { had_samples, lagging } => {
+                Step::Received { had_samples, lagging, .. } => {
                     seat.steps_since_poll += 1;
                     if seat.steps_since_poll >= STEPS_BETWEEN_POLLS {
                         self.look(seat);

@@ -61,6 +61,7 @@ struct State {
     store: Store,
     /// Local writers that hold changes for which the cache had no room.
     refused_local: bool,
+    taken_when_draining: u64,
     on_data: Option<Hook>,
     alarm: AlarmClock,
     closed: bool,
@@ -92,7 +93,12 @@ pub(super) struct Stored {
     pub any: bool,
     /// One more sample would replace an unread one.
     pub crowded: bool,
+    /// The reader has a backlog, and its program is working through it.
+    pub draining: bool,
 }
+
+/// More unread samples than a few batches hold.
+const BACKLOG: usize = 1024;
 
 impl ReaderCore {
     pub(super) fn new(
@@ -125,6 +131,7 @@ impl ReaderCore {
                 rtps: reader::Reader::new(info.guid),
                 store,
                 refused_local: false,
+                taken_when_draining: 0,
                 on_data: None,
                 alarm: AlarmClock::new(this.clone()),
                 closed: false,
@@ -160,7 +167,8 @@ impl ReaderCore {
         let arrivals = state.store.cache.arrivals();
         let mut intake = Intake { reader: self, store: &mut state.store, now, crowded: false };
         let outcome = feed(&mut state.rtps, &mut intake);
-        let stored = Stored { crowded: intake.crowded, any: state.store.cache.arrivals() != arrivals };
+        let (crowded, any) = (intake.crowded, state.store.cache.arrivals() != arrivals);
+        let stored = Stored { crowded, any, draining: state.store.cache.len() > BACKLOG && state.has_drained_more() };
         if stored.any {
             state.store.board.set_data_available(true);
             state.store.conditions.iter().for_each(Condition::note_arrivals);
@@ -342,6 +350,17 @@ impl ReaderCore {
 }
 
 impl State {
+    /// True once for each quarter of a backlog that is taken.
+    fn has_drained_more(&mut self) -> bool {
+        let Store { cache, evicted, .. } = &self.store;
+        let taken = cache.arrivals().saturating_sub(cache.len() as u64 + evicted);
+        let is_more = taken >= self.taken_when_draining + BACKLOG as u64 / 4;
+        if is_more {
+            self.taken_when_draining = taken;
+        }
+        is_more
+    }
+
     #[inline]
     fn is_blocked(&self) -> bool {
         self.rtps.is_blocked() || self.refused_local
