@@ -1,6 +1,7 @@
 //! How datagrams move, and how a thread waits for them.
 
 mod drops;
+mod egress;
 pub(crate) mod group;
 mod linux;
 mod poller;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use if_addrs::IfAddr;
 use socket2::Socket;
 
+use super::egress::{self, Egress};
 use super::{Bell, Received, group, linux, socket};
 use crate::rtps::discovery::{DiscoveryRange, Interface, MULTICAST_GROUP, Network, Ports};
 use crate::{Error, Result};
@@ -31,10 +32,7 @@ pub(crate) struct UdpTransport {
     sockets: [Socket; 3],
     /// Whether the data socket accepts trains, as it does once another host has sent it a large datagram.
     accepts_trains: AtomicBool,
-    sender: Socket,
-    /// A socket for each interface that carries multicast, since the interface is a setting of the socket.
-    multicast_senders: Vec<Socket>,
-    loopback_group: Option<SocketAddrV4>,
+    egress: Egress,
 }
 
 impl UdpTransport {
@@ -60,9 +58,10 @@ impl UdpTransport {
                 .ok()
         };
         let multicast_senders = network.multicast_interfaces().filter_map(join).collect();
-        let sender = socket::bind_sender(ip).map_err(|error| Error::system(format!("bind a socket on {ip}"), error))?;
+        let egress = Egress::open(ip, multicast_senders)
+            .map_err(|error| Error::system(format!("bind a socket on {ip}"), error))?;
         let (sockets, accepts_trains) = ([data, discovery, multicast], AtomicBool::new(false));
-        Ok((Self { sockets, accepts_trains, sender, multicast_senders, loopback_group: None }, network))
+        Ok((Self { sockets, accepts_trains, egress }, network))
     }
 
     /// Opens sockets that only other members of `loopback_group` find. To the participant that is its host's loopback.
@@ -74,10 +73,10 @@ impl UdpTransport {
         let mut interfaces = interfaces(&data).map_err(failure)?;
         interfaces.retain(|interface| interface.address.is_loopback());
         let (range, receive_buffer) = (DiscoveryRange::Localhost, data.recv_buffer_size().map_err(failure)?);
-        let (sender, accepts_trains) = (data.try_clone().map_err(failure)?, AtomicBool::new(false));
-        let (sockets, loopback_group) = ([data, discovery, silent], Some(loopback_group));
+        let egress = Egress::in_group(data.try_clone().map_err(failure)?, loopback_group);
+        let (sockets, accepts_trains) = ([data, discovery, silent], AtomicBool::new(false));
         let network = Network { range, static_peers: Vec::new(), interfaces, ports, receive_buffer };
-        Ok((Self { sockets, accepts_trains, sender, multicast_senders: Vec::new(), loopback_group }, network))
+        Ok((Self { sockets, accepts_trains, egress }, network))
     }
 
     /// Has `bell`'s poller report each socket by `key(channel)`.
@@ -107,16 +106,7 @@ impl UdpTransport {
     /// Sends `parts` as datagrams of `segment` bytes, without blocking.
     #[inline]
     pub(crate) fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
-        if to.ip().is_multicast() {
-            // One interface's failure does not keep the others from being tried.
-            return self
-                .multicast_senders
-                .iter()
-                .map(|sender| socket::send(sender, to, parts, segment))
-                .fold(Ok(()), Result::and);
-        }
-        let to = self.loopback_group.map_or(to, |group| group::member(group, to.port()).into());
-        socket::send(&self.sender, to, parts, segment)
+        self.egress.send(to, parts, segment)
     }
 }
 
@@ -149,8 +139,5 @@ fn bind_lowest_free(domain: u32, address: impl Fn(u16) -> SocketAddrV4) -> Resul
 /// Has `receiver` hear the discovery group on `interface`, and returns a socket that sends to it there.
 fn join_group(receiver: &Socket, interface: Ipv4Addr) -> io::Result<Socket> {
     receiver.join_multicast_v4(&MULTICAST_GROUP, &interface)?;
-    let sender = socket::bind_sender(interface)?;
-    sender.set_multicast_if_v4(&interface)?;
-    sender.set_multicast_ttl_v4(1)?;
-    Ok(sender)
+    egress::multicast_sender(interface)
 }
