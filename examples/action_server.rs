@@ -25,7 +25,7 @@ async fn count(request: GoalRequest<Fibonacci>, clock: Clock) -> spindle::Result
 
 fn main() -> spindle::Result<()> {
     let node = Context::from_env()?.node("fibonacci_action_server")?;
-    let clock = node.clock().clone();
+    let clock = node.clock();
     node.serve_action("fibonacci", move |request| count(request, clock.clone()))?;
     node.spin()
 }

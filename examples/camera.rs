@@ -21,7 +21,7 @@ fn main() -> spindle::Result<()> {
     }
 
     let node = context.node("camera")?;
-    let (publisher, clock, mut shade) = (node.publisher::<Image>(topic)?, node.clock().clone(), 0_u8);
+    let (publisher, clock, mut shade) = (node.publisher::<Image>(topic)?, node.clock(), 0_u8);
     let mut image =
         Image { width: WIDTH, height: HEIGHT, step: 3 * WIDTH, encoding: "rgb8".into(), ..Image::default() };
     node.timer(Duration::from_millis(33), move || {

@@ -32,7 +32,7 @@ impl Base {
 /// Runs the node until its context shuts down.
 pub fn run(context: Context) -> spindle::Result<()> {
     let node = context.node("base")?;
-    let (odom, clock) = (node.publisher::<Odometry>("odom")?, node.clock().clone());
+    let (odom, clock) = (node.publisher::<Odometry>("odom")?, node.clock());
     let max_speed = node.declare("max_speed", 1.0).description("In m/s").range(0.0..=f64::MAX).build()?;
 
     let mut base = Base::default();

@@ -10,7 +10,7 @@ fn main() -> spindle::Result<()> {
 
     // A launch file would pass `--ros-args -p use_sim_time:=true` instead.
     let node = context.node_builder("egg_timer").parameter("use_sim_time", true).build()?;
-    let (clock, log, stop) = (node.clock().clone(), node.logger().clone(), context.clone());
+    let (clock, log, stop) = (node.clock(), node.logger(), context.clone());
     node.timer(Duration::from_secs(60), move || {
         spindle::info!(log, "it is {} s", (clock.now() - Timestamp::default()).as_secs());
     });

@@ -1,14 +1,16 @@
-//! The `tracing` subscriber for programs that have set up none. It prints events as ROS 2 does, and ignores spans.
+//! Where log messages go: to the program's `tracing` subscriber or, while it has none, to standard error.
+//!
+//! The global subscriber is the program's to set, so the library logs through this module's macros and sets none.
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
-use tracing::subscriber::Interest;
+use tracing::subscriber::{Interest, NoSubscriber};
 use tracing::{Event, Level, Metadata, Subscriber};
 
 use crate::waitset::runtime;
@@ -71,10 +73,55 @@ pub(crate) static LEVEL: AtomicU8 = AtomicU8::new(LogLevel::Info as u8);
 /// Whether events of no node are printed.
 pub(crate) static SILENT: AtomicBool = AtomicBool::new(false);
 
-/// Makes this the global subscriber, unless there is one.
-pub(crate) fn install() {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| _ = tracing::subscriber::set_global_default(Console));
+/// Logs for the library itself.
+macro_rules! report {
+    ($level:ident, $tracing:ident, $($message:tt)+) => {
+        if $crate::console::has_subscriber() {
+            tracing::$tracing!($($message)+)
+        } else {
+            $crate::console::print_own($crate::console::LogLevel::$level, format_args!($($message)+))
+        }
+    };
+}
+
+macro_rules! report_debug {
+    ($($message:tt)+) => { $crate::console::report!(Debug, debug, $($message)+) };
+}
+
+macro_rules! report_warn {
+    ($($message:tt)+) => { $crate::console::report!(Warn, warn, $($message)+) };
+}
+
+macro_rules! report_error {
+    ($($message:tt)+) => { $crate::console::report!(Error, error, $($message)+) };
+}
+
+pub(crate) use {report, report_debug as debug, report_error as error, report_warn as warn};
+
+/// Whether a `tracing` event of this thread would reach a subscriber.
+pub(crate) fn has_subscriber() -> bool {
+    tracing::dispatcher::get_default(|dispatch| !dispatch.is::<NoSubscriber>())
+}
+
+/// Whether a message of no node is printed.
+fn is_shown(level: LogLevel) -> bool {
+    level as u8 >= LEVEL.load(Relaxed) && !SILENT.load(Relaxed)
+}
+
+#[cold]
+pub(crate) fn print_own(level: LogLevel, message: fmt::Arguments<'_>) {
+    if is_shown(level) {
+        print(level, "spindle", &message);
+    }
+}
+
+/// Writes one line to standard error, as ROS 2 does.
+pub(crate) fn print(level: LogLevel, logger: &str, message: &dyn fmt::Display) {
+    let nanos = runtime::current().wall_time().as_nanos();
+    let (seconds, nanos) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
+    let text = printable(&format!("[{level}] [{seconds}.{nanos:09}] [{logger}]: {message}\n"));
+    // With standard error closed there is nobody to tell.
+    _ = io::stderr().write_all(text.as_bytes());
 }
 
 /// `text` with the characters that could drive a terminal spelled out.
@@ -90,7 +137,18 @@ pub(crate) fn printable(text: &str) -> String {
     out
 }
 
-struct Console;
+/// A `tracing` subscriber that prints events as ROS 2 does, and ignores spans.
+///
+/// Nodes' messages and Spindle's warnings are printed without it. It is for the events of the program and of other
+/// libraries: one that comes from a node's callback counts as that node's message, and so reaches `/rosout`.
+///
+/// ```
+/// tracing::subscriber::set_global_default(spindle::ros::Console)?;
+/// tracing::info!(wheels = 4, "ready");
+/// # Ok::<(), tracing::subscriber::SetGlobalDefaultError>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Console;
 
 impl Console {
     /// Our own events stay off `/rosout`, since they may come from under the locks that publishing takes.
@@ -111,8 +169,7 @@ impl Subscriber for Console {
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         let level = LogLevel::of(metadata);
-        let by_default =
-            metadata.target() == NODE_TARGET || (level as u8 >= LEVEL.load(Relaxed) && !SILENT.load(Relaxed));
+        let by_default = metadata.target() == NODE_TARGET || is_shown(level);
         let wanted = metadata.is_event() && *metadata.level() != Level::TRACE;
         wanted && Self::node(metadata).map_or(by_default, |node| node.is_enabled(level))
     }
@@ -127,11 +184,7 @@ impl Subscriber for Console {
             None => line.logger.as_deref().or(metadata.target().split("::").next()),
         };
         if let Some(logger) = logger {
-            let nanos = runtime::current().wall_time().as_nanos();
-            let (seconds, nanos) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
-            let text = printable(&format!("[{level}] [{seconds}.{nanos:09}] [{logger}]: {message}\n"));
-            // With standard error closed there is nobody to tell.
-            _ = io::stderr().write_all(text.as_bytes());
+            print(level, logger, &message);
         }
     }
 

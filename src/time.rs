@@ -6,13 +6,13 @@ use std::time::{Duration, SystemTime};
 
 /// A point on the steady clock, real or simulated. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Instant(u64);
+pub(crate) struct Instant(u64);
 
 impl Instant {
     /// The clock's origin: a deadline that has always passed.
-    pub const ZERO: Self = Self(0);
+    pub(crate) const ZERO: Self = Self(0);
     /// A deadline that never comes. Adding [`Duration::MAX`] to any instant gives it.
-    pub const NEVER: Self = Self(u64::MAX);
+    pub(crate) const NEVER: Self = Self(u64::MAX);
 
     pub(crate) const fn from_nanos(nanos: u64) -> Self {
         Self(nanos)

@@ -13,6 +13,7 @@ use super::routes::Routes;
 use super::status::Board;
 use super::type_hash;
 use super::writer_core::WriterCore;
+use crate::console;
 use crate::qos::{Liveliness, Reliability};
 use crate::rtps::discovery::{Discovery, Event};
 use crate::rtps::{Guid, GuidPrefix, SequenceNumber};
@@ -257,7 +258,7 @@ impl Directory {
             Verdict::Apart => self.part(writer, reader),
             Verdict::Incompatible(reason) => {
                 let (topic, writer_guid, reader_guid) = (&writer.info.topic, writer.info.guid, reader.info.guid);
-                tracing::warn!(
+                console::warn!(
                     "on topic {topic:?}, writer {writer_guid} and reader {reader_guid} cannot match: {reason}"
                 );
                 writer.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&reader.info))));

@@ -74,7 +74,6 @@ impl Participant {
     }
 
     pub(crate) fn start(config: Config, open: impl FnOnce(&Config) -> Result<Environment>) -> Result<Self> {
-        crate::console::install();
         config.validate()?;
         let environment = open(&config)?;
         Ok(Self(Arc::new(Owner(ParticipantCore::start(config, environment)?))))
@@ -250,8 +249,8 @@ impl Participant {
     /// Waits until it knows a participant that is `wanted`, and returns that.
     pub fn wait_for_peer(
         &self,
-        wanted: impl Fn(&ParticipantInfo) -> bool,
         timeout: Duration,
+        wanted: impl Fn(&ParticipantInfo) -> bool,
     ) -> Result<Arc<ParticipantInfo>> {
         self.wait_for("a participant", timeout, || self.peers().into_iter().find(|peer| wanted(peer)))
     }
@@ -259,8 +258,8 @@ impl Participant {
     /// Waits until it knows a writer or reader that is `wanted`, and returns that.
     pub fn wait_for_endpoint(
         &self,
-        wanted: impl Fn(&EndpointInfo) -> bool,
         timeout: Duration,
+        wanted: impl Fn(&EndpointInfo) -> bool,
     ) -> Result<Arc<EndpointInfo>> {
         self.wait_for("a writer or reader", timeout, || self.endpoints().into_iter().find(|endpoint| wanted(endpoint)))
     }

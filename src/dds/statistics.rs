@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::console;
+
 /// What a participant has dropped since it was created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -24,7 +26,7 @@ impl Counter {
     pub(crate) fn report(&self, what: fmt::Arguments<'_>) {
         let count = self.0.fetch_add(1, Relaxed) + 1;
         if count.is_power_of_two() && count.ilog2().is_multiple_of(4) {
-            tracing::warn!("{what} ({count} so far)");
+            console::warn!("{what} ({count} so far)");
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a participant can tell of its place on the network, for finding out why peers are silent.
 
+use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::Arc;
 
@@ -56,6 +57,7 @@ pub struct SurveyedPeer {
 
 /// How far discovery has come with a peer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Contact {
     /// It announces no address that can be used from here.
     NoAddress,
@@ -65,6 +67,17 @@ pub enum Contact {
     Answered,
     /// All its writers and readers are known.
     Complete,
+}
+
+impl fmt::Display for Contact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NoAddress => "no usable address",
+            Self::Heard => "no answer",
+            Self::Answered => "unfinished",
+            Self::Complete => "complete",
+        })
+    }
 }
 
 impl Participant {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::scheduler::Scheduler;
 use super::worker::Plan;
 use crate::waitset::runtime;
-use crate::{Error, Result};
+use crate::{Error, Result, console};
 
 /// A spin call in progress. Dropping it ends the helper threads, even if the caller is unwinding.
 pub(super) struct Spin<'a> {
@@ -72,7 +72,7 @@ impl Drop for Spin<'_> {
         if !self.ended
             && let Some(error) = self.end()
         {
-            tracing::error!("{error}");
+            console::error!("{error}");
         }
     }
 }
@@ -92,7 +92,8 @@ impl Helper {
 impl Drop for Helper {
     fn drop(&mut self) {
         // Callbacks' panics are caught, but a log subscriber or an error's destructor can still end the thread.
-        if std::thread::panicking() {
+        // A simulation reports such a panic itself, and unwinds the threads of a crashed host, which is no failure.
+        if std::thread::panicking() && self.0.runtime.simulated_host().is_none() {
             let message = "it was outside any callback".into();
             self.0.fail(Error::Panic { callback: "a worker thread".into(), message });
         }
@@ -133,6 +134,8 @@ mod system {
 
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+    use crate::console;
+
     /// The CPUs that the thread had before.
     pub(super) struct Cpus(CpuSet);
 
@@ -159,7 +162,7 @@ mod system {
     impl Drop for Cpus {
         fn drop(&mut self) {
             if let Err(error) = sched_setaffinity(None, &self.0) {
-                tracing::warn!("cannot give this thread its CPUs back: {error}");
+                console::warn!("cannot give this thread its CPUs back: {error}");
             }
         }
     }
@@ -189,7 +192,7 @@ mod system {
     impl Drop for Priority {
         fn drop(&mut self) {
             if let Err(error) = Self::switch(self.0, &self.1) {
-                tracing::warn!("cannot give this thread its scheduling policy back: {error}");
+                console::warn!("cannot give this thread its scheduling policy back: {error}");
             }
         }
     }

@@ -9,6 +9,7 @@ use super::job::{Fault, Job};
 use super::scheduler::{Scheduler, State};
 use super::state::Turn;
 use crate::Error;
+use crate::console;
 use crate::sync::MutexGuard;
 use crate::sync::atomic::{AtomicBool, Ordering::Acquire};
 use crate::time::Instant;
@@ -152,7 +153,7 @@ impl Scheduler {
         let error = fault.into_error(record);
         match self.settings.on_failure {
             OnFailure::Return => self.fail(error),
-            OnFailure::Log => tracing::error!("{error}"),
+            OnFailure::Log => console::error!("{error}"),
         }
     }
 
@@ -166,7 +167,7 @@ impl Scheduler {
             }
         });
         if let Some(error) = error {
-            tracing::error!("{error}");
+            console::error!("{error}");
         }
     }
 }

@@ -57,7 +57,7 @@ struct Shared {
     /// Its shutdown ends blocking sleeps.
     context: Weak<context::Shared>,
     reading: HookLock<Reading>,
-    timers: waitset::Clock,
+    timers: waitset::ManualClock,
     jumps: Broadcast<TimeJump>,
     /// Has an event at each change of the reading.
     ticks: Broadcast<()>,
@@ -205,7 +205,7 @@ impl Shared {
 
 impl Node {
     pub(super) fn follow_use_sim_time(&self) -> Result<()> {
-        let (clock, node) = (self.clock().clone(), self.0.identity.clone());
+        let (clock, node) = (self.clock(), self.0.identity.clone());
         let follow = move |value: &ParameterValue| clock.simulate(&node, *value == true.into());
         let description = "Whether the node's clock follows /clock";
         self.declare("use_sim_time", false).description(description).effect(follow).build().map(drop)

@@ -11,10 +11,11 @@ use super::node::NodeOwner;
 use super::service::LocalServers;
 use super::{Node, NodeBuilder, environment, logging, signals, user_data};
 use crate::Result;
+use crate::console;
 use crate::dds::environment::joiner;
 use crate::dds::{Config, EntityId, Guid, Participant};
 use crate::sync::Mutex;
-use crate::waitset::{Signal, Waitable};
+use crate::waitset::{Signal, Waitable, runtime};
 
 /// A program's place in a ROS 2 domain: one DDS participant, shared by all its nodes. Clones share it.
 ///
@@ -47,7 +48,7 @@ impl Context {
     /// The context of a ROS 2 program. It follows the `ROS_*` variables and the `--ros-args` on the command line,
     /// and shuts down on Ctrl-C or SIGTERM.
     pub fn from_env() -> Result<Self> {
-        Self::builder().arguments(env::args_os()).handle_signals(true).build()
+        Self::builder().arguments(runtime::current().arguments()).handle_signals(true).build()
     }
 
     /// A context that leaves the command line and signals alone unless told otherwise.
@@ -190,7 +191,7 @@ impl ContextBuilder {
         let warnings = environment::check(|name| Some(env::var_os(name)?.to_string_lossy().into_owned()))?;
         self.config = Some(self.config.map_or_else(Config::from_env, Ok)?);
         let context = self.build_on(Participant::with_config)?;
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        warnings.iter().for_each(|warning| console::warn!("{warning}"));
         Ok(context)
     }
 

@@ -1,4 +1,4 @@
-//! A node's logger, which sends each message to `/rosout` and, as a `tracing` event, to the console.
+//! A node's logger, which sends each message to `/rosout` and to the console or the program's `tracing` subscriber.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -11,8 +11,8 @@ use super::endpoint::Identity;
 use super::{Clock, IntoTopic, Publisher};
 use crate::Result;
 use crate::cdr::codec_of;
-pub use crate::console::LogLevel;
 use crate::console::{self, NODE_TARGET, NodeLogger};
+pub use crate::console::{Console, LogLevel};
 use crate::executor::GroupSet;
 use crate::msgs::rcl_interfaces::Log;
 use crate::qos::Qos;
@@ -27,7 +27,7 @@ use crate::sync::Mutex;
 /// let node = Context::builder().build()?.node("robot/base")?;
 /// spindle::info!(node, "{} wheels", 4);
 ///
-/// let log = node.logger().clone();
+/// let log = node.logger();
 /// assert_eq!((log.name(), log.level()), ("robot.base", LogLevel::Info));
 /// node.timer(Duration::from_secs(1), move || spindle::debug!(log, "still here"));
 /// # Ok::<(), spindle::Error>(())
@@ -49,7 +49,6 @@ static NODES: LazyLock<Mutex<Vec<Entry>>> = LazyLock::new(Mutex::default);
 
 /// Applies the command line to the events of no node, which all contexts share.
 pub(super) fn start(arguments: &Arguments) {
-    console::install();
     console::CURRENT_NODE.get_or_init(|| current_node);
     if let Some(level) = level_for("spindle", [arguments]) {
         console::LEVEL.store(level as u8, Relaxed);
@@ -113,7 +112,7 @@ impl Logger {
 
     /// Itself, so that the macros take a node or a logger.
     #[doc(hidden)]
-    pub fn logger(&self) -> &Self {
+    pub fn as_logger(&self) -> &Self {
         self
     }
 
@@ -130,6 +129,7 @@ impl Logger {
         self.0.publish(level, &message, file, module, line);
         match level {
             _ if !self.0.to_console => {}
+            _ if !console::has_subscriber() => console::print(level, logger, &message),
             LogLevel::Debug => tracing::debug!(target: NODE_TARGET, %logger, "{message}"),
             LogLevel::Info => tracing::info!(target: NODE_TARGET, %logger, "{message}"),
             LogLevel::Warn => tracing::warn!(target: NODE_TARGET, %logger, "{message}"),
@@ -174,7 +174,7 @@ impl fmt::Debug for Logger {
 #[macro_export]
 macro_rules! log {
     ($node:expr, $level:expr, $($message:tt)+) => {
-        match ($node.logger(), $level) {
+        match ($node.as_logger(), $level) {
             (logger, level) if logger.is_enabled(level) => {
                 logger.log(level, format_args!($($message)+), file!(), module_path!(), line!());
             }

@@ -58,7 +58,7 @@ pub use handover::Publishable;
 pub use lifecycle::{
     Lifecycle, LifecycleNode, LifecycleState, ManagedPublisher, Transition, TransitionError, TransitionResult,
 };
-pub use logging::{LogLevel, Logger};
+pub use logging::{Console, LogLevel, Logger};
 pub use names::NodeName;
 pub use node::{Node, NodeBuilder};
 pub use parameter::{

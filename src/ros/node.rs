@@ -88,8 +88,8 @@ impl Node {
     }
 
     /// The ROS clock: the system's, or `/clock` while the parameter `use_sim_time` is true.
-    pub fn clock(&self) -> &Clock {
-        &self.0.clock
+    pub fn clock(&self) -> Clock {
+        self.0.clock.clone()
     }
 
     /// The time on the ROS clock. It converts to a message's stamp with `into`.
@@ -98,7 +98,13 @@ impl Node {
     }
 
     /// The logger that [`info!`](crate::info) and its kin use for this node.
-    pub fn logger(&self) -> &Logger {
+    pub fn logger(&self) -> Logger {
+        self.as_logger().clone()
+    }
+
+    /// What the logging macros call, on a node or a logger.
+    #[doc(hidden)]
+    pub fn as_logger(&self) -> &Logger {
         &self.0.logger
     }
 

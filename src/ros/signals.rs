@@ -12,7 +12,7 @@ use super::context::{Context, Shared};
 use crate::dds::reactor;
 use crate::sync::Mutex;
 use crate::waitset::runtime;
-use crate::{Error, Result};
+use crate::{Error, Result, console};
 
 #[derive(Default)]
 struct Watch {
@@ -70,6 +70,6 @@ fn shut_down_all() {
         drop(goodbyes);
     };
     if let Err(error) = runtime::system().spawn("spindle-exit".into(), Box::new(shut_down)) {
-        tracing::error!("cannot shut down cleanly; signal again to terminate: {error}");
+        console::error!("cannot shut down cleanly; signal again to terminate: {error}");
     }
 }

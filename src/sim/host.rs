@@ -1,5 +1,6 @@
 //! A simulated computer: what runs on it, and what can go wrong with it.
 
+use std::ffi::OsString;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,6 +26,7 @@ pub(super) struct Software {
     contexts: Vec<WeakContext>,
     shared_context: Option<Context>,
     pub autostarts: Vec<Arc<dyn Fn(Context) -> Result<()> + Send + Sync>>,
+    pub arguments: Vec<OsString>,
 }
 
 /// A computer on a simulated network, with a loopback and one Ethernet interface. Clones are the same host.
@@ -64,15 +66,15 @@ impl Host {
         Ok(participant)
     }
 
-    /// The host's own context, with default settings. It lasts until it is shut down or the host crashes.
+    /// The host's own context, with its [`arguments`](Self::arguments). It lasts until it is shut down or the host crashes.
     ///
     /// # Panics
     ///
-    /// If the host already has all the 120 participants that fit in domain 0.
+    /// If the host's [`arguments`](Self::arguments) are wrong, or it has all the 120 participants that fit in domain 0.
     pub fn context(&self) -> Context {
         let known = self.with(|machine| machine.software.shared_context.clone());
         known.filter(|context| !context.is_shut_down()).unwrap_or_else(|| {
-            let context = self.context_with(Context::builder()).expect("the host has a free port");
+            let context = self.new_context().unwrap_or_else(|error| panic!("{} has no context: {error}", self.name()));
             self.with(|machine| machine.software.shared_context.replace(context.clone()));
             context
         })
@@ -139,7 +141,8 @@ impl Host {
         let machine = &mut state.hosts[self.id];
         (machine.crashes, machine.paused) = (machine.crashes + 1, false);
         (machine.unread, machine.unread_bytes) = Default::default();
-        let survivors = Software { autostarts: mem::take(&mut machine.software.autostarts), ..Software::default() };
+        let (autostarts, arguments) = (mem::take(&mut machine.software.autostarts), machine.software.arguments.clone());
+        let survivors = Software { autostarts, arguments, ..Software::default() };
         let software = mem::replace(&mut machine.software, survivors);
         let sockets: Vec<_> = state.wires.sockets.extract_if((address, 0)..=(address, u16::MAX), |_, _| true).collect();
         let nodes = state.turns.kill(Some(self.id));

@@ -1,5 +1,6 @@
 //! A simulated host as the code on it sees it: clocks, threads and sockets.
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, IoSlice};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -70,6 +71,10 @@ impl Runtime for Boot {
 
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {
         Arc::new(self.clone()).start_thread(format!("the thread {name} on {}", self.name), body)
+    }
+
+    fn arguments(&self) -> Vec<OsString> {
+        self.host().map(|host| host.command_line()).unwrap_or_default()
     }
 
     fn call_log(&self) -> Arc<CallLog> {

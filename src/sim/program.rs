@@ -1,5 +1,6 @@
 //! Programs that spin or block, each on a thread that takes turns with the others.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,6 +35,23 @@ impl<T> Drop for Ending<T> {
 }
 
 impl Host {
+    /// Sets what follows the name on the command line of each program that starts from now on, and of the host's own
+    /// [`context`](Self::context) if that is yet to be made: `["--ros-args", "--params-file", "robot.yaml"]`.
+    pub fn arguments(&self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> &Self {
+        let arguments = arguments.into_iter().map(Into::into).collect();
+        self.with(|machine| machine.software.arguments = arguments);
+        self
+    }
+
+    /// The host's name stands for the program's.
+    pub(super) fn command_line(&self) -> Vec<OsString> {
+        [vec![self.name().into()], self.with(|machine| machine.software.arguments.clone())].concat()
+    }
+
+    pub(super) fn new_context(&self) -> Result<Context> {
+        self.context_with(Context::builder().arguments(self.command_line()))
+    }
+
     /// Runs `program` as a process of this host, with a context of its own. It may spin and block, and starts when
     /// the test next waits. Its error or panic is the error of the simulation's current, or next, run call.
     ///
@@ -45,7 +63,7 @@ impl Host {
         let (ending, callback, own_boot) = (Ending(progress.clone()), name.clone(), boot.clone());
         let body = move || {
             let ending = ending;
-            let outcome = host.context_with(Context::builder()).and_then(program);
+            let outcome = host.new_context().and_then(program);
             match outcome {
                 _ if own_boot.has_crashed() => {}
                 Ok(value) => ending.0.lock().value = Some(value),

@@ -10,7 +10,7 @@ use socket2::Socket;
 use super::egress::{self, Egress};
 use super::{Bell, Received, group, linux, socket};
 use crate::rtps::discovery::{DiscoveryRange, Interface, MULTICAST_GROUP, Network, Ports};
-use crate::{Error, Result};
+use crate::{Error, Result, console};
 
 /// A datagram this large is likely to be followed by more of its size.
 const PART_OF_A_TRAIN: usize = 500;
@@ -54,7 +54,7 @@ impl UdpTransport {
         // An interface without multicast is no fault: unicast discovery goes on.
         let join = |interface| {
             join_group(&multicast, interface)
-                .inspect_err(|error| tracing::debug!("no multicast on {interface}: {error}"))
+                .inspect_err(|error| console::debug!("no multicast on {interface}: {error}"))
                 .ok()
         };
         let multicast_senders = network.multicast_interfaces().filter_map(join).collect();

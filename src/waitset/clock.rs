@@ -25,17 +25,17 @@ pub(super) enum Reading {
 /// steady and driven time, it keeps the time that it had left.
 ///
 /// ```
-/// use spindle::waitset::{Clock, Source};
+/// use spindle::waitset::{ManualClock, Source};
 /// use std::time::Duration;
 ///
-/// let clock = Clock::new();
+/// let clock = ManualClock::new();
 /// clock.set(Duration::ZERO);
 /// let timer = clock.periodic(Duration::from_secs(60));
 /// clock.set(Duration::from_secs(200));
 /// assert_eq!(timer.take_one().unwrap().missed, 2);
 /// ```
 #[derive(Clone, Default)]
-pub struct Clock(Arc<Mutex<State>>);
+pub struct ManualClock(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
@@ -43,7 +43,7 @@ struct State {
     timers: Vec<Weak<timer::Shared>>,
 }
 
-impl Clock {
+impl ManualClock {
     /// A clock that follows the steady clock for now.
     pub fn new() -> Self {
         Self::default()
@@ -100,9 +100,9 @@ impl Clock {
     }
 }
 
-impl fmt::Debug for Clock {
+impl fmt::Debug for ManualClock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let reading = self.0.lock().reading;
-        f.debug_tuple("Clock").field(&reading).finish()
+        f.debug_tuple("ManualClock").field(&reading).finish()
     }
 }

@@ -149,7 +149,7 @@ pub fn sleep(duration: Duration) -> Sleep {
     Sleep::new(Timer::once(duration))
 }
 
-/// The future of [`sleep`] and [`Clock::sleep`](super::Clock::sleep).
+/// The future of [`sleep`] and [`ManualClock::sleep`](super::ManualClock::sleep).
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct Sleep(Items<Timer>);

@@ -22,7 +22,7 @@ mod source;
 mod tests;
 mod timer;
 
-pub use clock::Clock;
+pub use clock::ManualClock;
 pub(crate) use deadlines::Deadlines;
 pub use future::{Items, Next, Raised, Sleep, sleep};
 pub use guard::GuardCondition;

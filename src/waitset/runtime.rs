@@ -1,6 +1,7 @@
 //! The one interface through which the crate reads the time and blocks, so that a simulation can replace both.
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io;
 use std::sync::{Arc, LazyLock};
@@ -30,6 +31,11 @@ pub(crate) trait Runtime: Send + Sync {
 
     /// Starts a thread that has this runtime as its current one.
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()>;
+
+    /// The program's command line.
+    fn arguments(&self) -> Vec<OsString> {
+        std::env::args_os().collect()
+    }
 
     /// Where its executors report their calls.
     fn call_log(&self) -> Arc<CallLog> {

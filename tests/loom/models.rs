@@ -21,6 +21,9 @@ macro_rules! thread_local {
 mod cdr {
     pub use std::{fmt::Error as EncodeError, io::Error as DecodeError};
 }
+mod console {
+    pub use tracing::{error, warn};
+}
 #[path = "../../src/error.rs"]
 mod error;
 #[path = "../../src/executor/mod.rs"]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use heck::{ToShoutySnakeCase, ToSnakeCase};
-use spindle::dds::{Contact, SurveyedInterface, SurveyedPeer};
+use spindle::dds::{SurveyedInterface, SurveyedPeer};
 use spindle::interface::Value;
 use spindle::ros::{Diagnosis, Graph, Role, Severity};
 
@@ -49,7 +49,7 @@ fn to_text(diagnosis: &Diagnosis, topic: Option<&str>) -> String {
         let row = |peer: &SurveyedPeer| {
             let nodes = Vec::from_iter(nodes_of(peer, graph)).join(" ");
             let who = if nodes.is_empty() { peer.info.guid.prefix.to_string() } else { nodes };
-            [peer.heard_from.to_string(), peer.info.implementation(), contact(peer).into(), who]
+            [peer.heard_from.to_string(), peer.info.implementation(), peer.contact.to_string(), who]
         };
         let mut rows: Vec<_> = survey.peers.iter().map(row).collect();
         rows.sort();
@@ -108,15 +108,6 @@ fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis) -> Value {
 
 fn subnet(interface: &SurveyedInterface) -> String {
     format!("{}/{}", interface.address, interface.netmask.to_bits().count_ones())
-}
-
-fn contact(peer: &SurveyedPeer) -> &'static str {
-    match peer.contact {
-        Contact::NoAddress => "no usable address",
-        Contact::Heard => "no answer",
-        Contact::Answered => "unfinished",
-        Contact::Complete => "complete",
-    }
 }
 
 fn nodes_of(peer: &SurveyedPeer, graph: &Graph) -> BTreeSet<String> {

@@ -19,7 +19,7 @@ use crate::sync::Mutex;
 use crate::time::{AtomicInstant, Instant};
 use crate::transport::{Bell, Poller, UdpTransport, shm};
 use crate::waitset::runtime;
-use crate::{Error, Result};
+use crate::{Error, Result, console};
 use background::Background;
 use intake::Intake;
 use seat::Seat;
@@ -111,7 +111,7 @@ fn open_rings(config: &Config, prefix: GuidPrefix) -> Result<shm::Receiver, Stri
         return Err("shared memory is turned off".into());
     }
     let opened = shm::Receiver::open(prefix).map_err(|error| format!("shared memory cannot be set up: {error}"));
-    opened.inspect_err(|reason| tracing::warn!("all traffic goes by UDP: {reason}"))
+    opened.inspect_err(|reason| console::warn!("all traffic goes by UDP: {reason}"))
 }
 
 /// Has the background thread call `ready` whenever `socket` gets data. A process can set this once.

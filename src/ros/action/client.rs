@@ -21,7 +21,7 @@ use crate::ros::{Call, Events, Node};
 use crate::sync::Mutex;
 use crate::time::Timestamp;
 use crate::waitset::{Signal, Waitable};
-use crate::{Error, Result};
+use crate::{Error, Result, console};
 
 /// How much feedback is kept for a goal until it is taken.
 pub(super) const FEEDBACK_DEPTH: usize = 100;
@@ -179,7 +179,7 @@ impl<A: ActionTypes> Shared<A> {
             if let Some((_, queue)) = wire::feedback_goal(&payload).and_then(|id| goals.get(&id)) {
                 match (self.wire.decode_feedback)(&payload) {
                     Ok(feedback) => queue.push(feedback),
-                    Err(error) => tracing::warn!("dropped feedback of {}: {error}", self.name),
+                    Err(error) => console::warn!("dropped feedback of {}: {error}", self.name),
                 }
             }
         }

@@ -7,6 +7,7 @@ use super::server::Shared;
 use super::{GoalId, GoalStatus};
 use crate::Result;
 use crate::cdr::Action;
+use crate::console;
 use crate::msgs::action::FeedbackMessage;
 use crate::ros::service::ReturnAddress;
 use crate::waitset::{Signal, Waitable};
@@ -158,7 +159,7 @@ impl<A: Action> Drop for ActiveGoal<A> {
         if let Some(server) = &self.server
             && let Err(error) = server.end(self.id, GoalStatus::Aborted, A::Result::default())
         {
-            tracing::error!("{} cannot abort goal {}: {error}", server.name, self.id);
+            console::error!("{} cannot abort goal {}: {error}", server.name, self.id);
         }
     }
 }

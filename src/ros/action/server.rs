@@ -10,6 +10,7 @@ use super::table::{Lookup, Table};
 use super::{GoalId, GoalRequest, GoalStatus, part};
 use crate::Result;
 use crate::cdr::{Action, Message, codec_of};
+use crate::console;
 use crate::dds::hooks::HookLock;
 use crate::executor::Handle;
 use crate::msgs::action::{FeedbackMessage, GetResult, GetResultRequest, GetResultResponse};
@@ -64,7 +65,7 @@ impl Node {
             cancel_goal: RawServer::of::<CancelGoal>(identity, &part(&name, "cancel_goal"))?,
             send_goal: RawServer::of::<SendGoal<A>>(identity, &part(&name, "send_goal"))?,
             result: Coder::new(codec_of()),
-            clock: self.clock().clone(),
+            clock: self.clock(),
             table: HookLock::new(Table::new()),
             expiry: Reminder::new(identity.participant()),
             name,
@@ -93,7 +94,7 @@ impl<A: Action> ActionServer<A> {
             if self.0.table.lock().admits(id) {
                 return Some(GoalRequest::new(self.0.clone(), id, request.goal, address));
             }
-            tracing::warn!("{} rejected goal {id}: its id is in use, or too many goals are active", self.action());
+            console::warn!("{} rejected goal {id}: its id is in use, or too many goals are active", self.action());
             self.0.reject(address);
         }
     }

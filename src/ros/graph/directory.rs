@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::Graph;
 use super::message::{self, NodeEntry};
 use crate::Result;
+use crate::console;
 use crate::dds::hooks::HookLock;
 use crate::dds::statistics::Counter;
 use crate::dds::{EndpointInfo, Guid, GuidPrefix, Participant};
@@ -89,7 +90,7 @@ impl Directory {
         if let Err(error) = written
             && !self.participant.shutdown_signal().is_raised()
         {
-            tracing::error!("cannot announce this context's nodes: {error}");
+            console::error!("cannot announce this context's nodes: {error}");
         }
     }
 

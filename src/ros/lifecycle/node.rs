@@ -38,7 +38,7 @@ impl Node {
             state: Mutex::new(LifecycleState::Unconfigured),
             active: Arc::default(),
             events: self.publisher("~/transition_event")?,
-            clock: self.clock().clone(),
+            clock: self.clock(),
         });
         let managed = LifecycleNode { group: self.exclusive_group(state), machine };
         managed.serve_changes()?;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::Result;
+use crate::console;
 use crate::ros::{Publishable, Publisher};
 
 /// A publisher of a [`LifecycleNode`](super::LifecycleNode), which sends only while that is active. Clones share it.
@@ -21,7 +22,7 @@ impl<T: 'static> ManagedPublisher<T> {
             return self.publisher.publish(message);
         }
         if !self.warned.swap(true, Relaxed) {
-            tracing::warn!("messages on {} are dropped while its node is not active", self.publisher.topic());
+            console::warn!("messages on {} are dropped while its node is not active", self.publisher.topic());
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::ros::endpoint::Identity;
 use crate::ros::events::Broadcast;
 use crate::ros::{Clock, IntoTopic, Publisher};
 use crate::sync::Mutex;
-use crate::{Error, Result};
+use crate::{Error, Result, console};
 
 /// How often a change is checked anew because another was made while it was being checked.
 const MAX_ATTEMPTS: usize = 1000;
@@ -153,7 +153,7 @@ impl Parameters {
         if let Some(events) = &self.events {
             let (stamp, node) = (self.clock.now().into(), self.node.name.to_string());
             if let Err(error) = events.publish(ParameterEvent { stamp, node, ..event }) {
-                tracing::debug!("no parameter event: {error}");
+                console::debug!("no parameter event: {error}");
             }
         }
     }

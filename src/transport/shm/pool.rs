@@ -11,6 +11,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use super::control::Message;
 use super::outbound::Ledger;
 use super::segment::{MAX_BUFFER, OwnBuffer, SLOTS};
+use crate::console;
 use crate::payload::{Holder, Payload};
 use crate::sync::Mutex;
 
@@ -133,7 +134,7 @@ impl SharedBuffer {
                 pool.lengths[slot as usize] = 0;
                 if !std::mem::replace(&mut pool.has_warned, true) {
                     drop(pool);
-                    tracing::warn!("no shared memory for a sample of {len} bytes, so such samples are copied: {error}");
+                    console::warn!("no shared memory for a sample of {len} bytes, so such samples are copied: {error}");
                 }
                 None
             }

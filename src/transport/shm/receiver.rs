@@ -10,6 +10,7 @@ use super::control::{self, Connection};
 use super::inbound::Inbound;
 use super::watcher::{Watched, Watcher};
 use super::{Record, Sender};
+use crate::console;
 use crate::rtps::GuidPrefix;
 use crate::transport::Bell;
 
@@ -142,6 +143,6 @@ impl Receiver {
 #[cold]
 fn report(error: &io::Error) {
     if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) {
-        tracing::warn!("a participant on this host is to send by UDP, not shared memory: {error}");
+        console::warn!("a participant on this host is to send by UDP, not shared memory: {error}");
     }
 }

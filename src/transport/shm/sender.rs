@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::outbound::{Outbound, Sent};
 use super::pool::{self, Lendable};
 use super::watcher::{Watched, Watcher};
+use crate::console;
 use crate::payload::Payload;
 use crate::rtps::GuidPrefix;
 use crate::sync::Mutex;
@@ -135,7 +136,7 @@ fn explain(peer: GuidPrefix, error: &io::Error) -> String {
         ErrorKind::ConnectionRefused => "it offers no shared memory in this network namespace".into(),
         ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe => "it has closed its shared memory".into(),
         _ => {
-            tracing::warn!("sending to participant {} by UDP, not shared memory: {error}", peer.participant());
+            console::warn!("sending to participant {} by UDP, not shared memory: {error}", peer.participant());
             error.to_string()
         }
     }

@@ -87,7 +87,7 @@ fn a_reader_announces_the_representations_it_reads_and_a_mismatch_shows_at_once(
     use Representation::{Xcdr1, Xcdr2};
     near_and_far(|net| {
         let (both, only_first) = (net.reader(Qos::reliable()), net.reader(Qos::reliable().representations([Xcdr1])));
-        let announced = net.near.wait_for_endpoint(|endpoint| endpoint.guid == both.guid(), PATIENCE).unwrap();
+        let announced = net.near.wait_for_endpoint(PATIENCE, |endpoint| endpoint.guid == both.guid()).unwrap();
         assert_eq!(announced.qos.representations, Some(vec![Xcdr1, Xcdr2]));
         let writers =
             [Xcdr1, Xcdr2].map(|representation| net.writer(Qos::reliable().representations([representation])));
@@ -134,16 +134,16 @@ fn peers_and_their_data_can_be_waited_for() {
         .writer::<Track>("tracks", Qos::reliable().user_data("u").topic_data("t").latency_budget(millis(3)))
         .unwrap();
 
-    assert_eq!(net.far.wait_for_peer(|peer| peer.user_data == b"camera", PATIENCE).unwrap().guid, third.guid());
-    let found = net.far.wait_for_endpoint(|endpoint| endpoint.topic == "tracks", PATIENCE).unwrap();
+    assert_eq!(net.far.wait_for_peer(PATIENCE, |peer| peer.user_data == b"camera").unwrap().guid, third.guid());
+    let found = net.far.wait_for_endpoint(PATIENCE, |endpoint| endpoint.topic == "tracks").unwrap();
     assert_eq!([&found.qos.user_data, &found.qos.topic_data, &found.qos.group_data], [b"u", b"t", b"g"]);
     assert_eq!(
         (found.group, &found.qos.partitions[0][..], found.qos.latency_budget),
         (Some(publisher.guid()), "p", millis(3))
     );
-    assert!(matches!(net.far.wait_for_endpoint(|it| it.is_reader(), millis(10)), Err(Error::Timeout { .. })));
+    assert!(matches!(net.far.wait_for_endpoint(millis(10), |it| it.is_reader()), Err(Error::Timeout { .. })));
     net.far.shutdown();
-    assert!(matches!(net.far.wait_for_peer(|_| true, PATIENCE), Err(Error::Shutdown)));
+    assert!(matches!(net.far.wait_for_peer(PATIENCE, |_| true), Err(Error::Shutdown)));
 }
 
 #[test]

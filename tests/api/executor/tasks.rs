@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures_core::Stream;
 use spindle::executor::{Executor, Kind};
-use spindle::waitset::{Clock, Source, Waitable, sleep};
+use spindle::waitset::{ManualClock, Source, Waitable, sleep};
 
 use super::{Inbox, PATIENCE, Trace, millis};
 
@@ -33,7 +33,7 @@ fn tasks_sleep_side_by_side_and_leave_their_group_free() {
 
 #[test]
 fn a_sleep_follows_a_driven_clock() {
-    let (executor, clock) = (Executor::new(), Clock::new());
+    let (executor, clock) = (Executor::new(), ManualClock::new());
     clock.set(Duration::ZERO);
     let task = executor.spawn(clock.sleep(Duration::from_secs(60)));
     for (seconds, finished) in [(59, false), (60, true)] {

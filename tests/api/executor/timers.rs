@@ -1,14 +1,14 @@
 use std::time::{Duration, Instant};
 
 use spindle::executor::Executor;
-use spindle::waitset::{Clock, Source, Timer};
+use spindle::waitset::{ManualClock, Source, Timer};
 
 use super::{PATIENCE, Trace, millis, relay, while_spinning};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
-fn clock_at(time: u64) -> Clock {
-    let clock = Clock::new();
+fn clock_at(time: u64) -> ManualClock {
+    let clock = ManualClock::new();
     clock.set(millis(time));
     clock
 }
@@ -157,7 +157,7 @@ fn a_driven_timer_keeps_its_remaining_time_across_a_step_back() {
 
 #[test]
 fn the_first_time_that_a_clock_is_given_is_no_step() {
-    let clock = Clock::new();
+    let clock = ManualClock::new();
     clock.unset();
     let timer = clock.once(millis(10));
     clock.set(HOUR);

@@ -110,10 +110,13 @@ fn security_is_refused_and_other_unsupported_settings_are_reported() {
 }
 
 #[test]
-fn a_program_with_no_logger_sees_our_warnings_and_its_own_events_as_text() {
-    let command = command(|_| {
+fn messages_are_printed_as_text_with_no_subscriber_and_a_program_can_set_one_late() {
+    let command = command(|role| {
         let world = World::new();
         let node = world.node("robot/base");
+        if role == "console" {
+            tracing::subscriber::set_global_default(spindle::ros::Console).unwrap();
+        }
         let _mismatched = (node.publisher::<Int32>("x".best_effort())?, node.subscription::<Int32>("x")?);
         spindle::fatal!(node, "red \x1b[31m");
         spindle::debug!(node, "hidden");
@@ -123,10 +126,28 @@ fn a_program_with_no_logger_sees_our_warnings_and_its_own_events_as_text() {
         eprintln!("rosout: {:?}", rosout.take().map(|log| (log.name, log.msg)));
         Ok(())
     });
-    let said = String::from_utf8(command("node").output().unwrap().stderr).unwrap();
-    let line = |level: &str, text: &str| said.lines().any(|line| line.starts_with(level) && line.contains(text));
-    assert!(line("[WARN] [", "rt/robot/x") && !said.contains("hidden"), "{said}");
-    assert!(line("[FATAL] [", "] [robot.base]: red \\u{1b}[31m"), "{said}");
-    assert!(line("[INFO] [", "] [robot.base]: plain wheels=4"), "{said}");
-    assert!(line("rosout: ", r#"("robot.base", "plain wheels=4")"#), "{said}");
+    for role in ["none", "console"] {
+        let said = String::from_utf8(command(role).output().unwrap().stderr).unwrap();
+        let line = |level: &str, text: &str| said.lines().any(|line| line.starts_with(level) && line.contains(text));
+        assert!(line("[WARN] [", "rt/robot/x") && !said.contains("hidden"), "{said}");
+        assert!(line("[FATAL] [", "] [robot.base]: red \\u{1b}[31m"), "{said}");
+        assert_eq!(line("[INFO] [", "] [robot.base]: plain wheels=4"), role == "console", "{said}");
+        assert_eq!(line("rosout: ", r#"("robot.base", "plain wheels=4")"#), role == "console", "{said}");
+    }
+}
+
+#[test]
+fn a_simulated_crash_of_a_program_with_several_threads_logs_nothing() {
+    let command = command(|_| {
+        let sim = Simulation::with_seed(1);
+        sim.host("robot").spawn(|context| {
+            let (executor, node) = (Executor::with_threads(3)?, context.node("base")?);
+            executor.add(&node).and_then(|()| executor.spin())
+        });
+        sim.run_for(SECOND)?;
+        sim.host("robot").crash();
+        sim.run_for(SECOND)
+    });
+    let output = command("crash").output().unwrap();
+    assert_eq!((output.status.success(), &*String::from_utf8_lossy(&output.stderr)), (true, ""));
 }

@@ -20,7 +20,7 @@ fn replay(world: &World) -> (Node, impl Fn(i64) + use<>) {
 fn timers_follow_simulated_time_through_pauses_and_jumps_without_a_burst() {
     let world = World::new();
     let ((node, publish), fired) = (replay(&world), Seen::new());
-    let (clock, record, jumps) = (node.clock().clone(), fired.recorder(), node.clock().jumps());
+    let (clock, record, jumps) = (node.clock(), fired.recorder(), node.clock().jumps());
     node.timer(10 * SECOND, move || record(clock.now()));
     world.run_for(LONG);
     assert_eq!((node.clock().try_now(), node.now(), fired.take()), (None, at(0), vec![]));
@@ -42,7 +42,7 @@ fn simulated_time_advances_while_a_callback_waits_for_it() {
     publish(0);
     world.run_for(SECOND);
     assert_eq!(node.clock().try_now(), Some(at(0)));
-    let (clock, record) = (node.clock().clone(), woke.recorder());
+    let (clock, record) = (node.clock(), woke.recorder());
     node.on(Clock::steady().once(SECOND), move |_| {
         publish(5);
         clock.sleep_blocking(5 * SECOND).map(|()| record(clock.now()))
@@ -55,7 +55,7 @@ fn simulated_time_advances_while_a_callback_waits_for_it() {
 fn a_sleep_until_a_time_ends_when_its_clock_shows_it() {
     let world = World::new();
     let (node, publish) = replay(&world);
-    let clock = node.clock().clone();
+    let clock = node.clock();
     let sleeper = node.spawn(async move { clock.sleep_until(at(50)).await });
     for seconds in [49, 10, 49, 50] {
         assert!(!sleeper.is_finished());

@@ -25,6 +25,17 @@ fn a_program_that_makes_its_own_context_stays_on_its_host() -> spindle::Result<(
 }
 
 #[test]
+fn a_hosts_arguments_reach_its_programs_however_they_make_a_context_and_after_a_restart() -> spindle::Result<()> {
+    let (_sim, robot, _) = robot_and_desk(1);
+    robot.arguments(["map.pgm", "--ros-args", "-p", "speed:=2.5"]).restart();
+    let speed = |context: Context| Ok(context.node("base")?.parameter("speed", 1.0)?.get());
+    assert_eq!(robot.spawn(speed).join(MINUTE)?, 2.5);
+    assert_eq!(robot.spawn(move |_| speed(Context::from_env()?)).join(MINUTE)?, 2.5);
+    assert_eq!(robot.context().arguments(), ["robot", "map.pgm"]);
+    Ok(())
+}
+
+#[test]
 fn the_tests_own_thread_cannot_reach_the_real_network_by_mistake() {
     let _sim = Simulation::with_seed(0);
     assert_says(Context::builder().build().unwrap_err(), &["this thread runs a simulation"]);

@@ -38,7 +38,7 @@ impl Calls {
         if let Some(server) = server.take() {
             server.remove();
         } else if is_action {
-            let clock = node.clock().clone();
+            let clock = node.clock();
             *server = Some(node.serve_action("pursue", move |request| pursue(request, clock.clone()))?);
         } else {
             let mut served = BTreeSet::new();
