@@ -44,6 +44,7 @@ mod transport;
 pub mod waitset;
 
 mod console;
+mod statistics;
 
 pub mod dds;
 

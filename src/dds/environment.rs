@@ -9,13 +9,13 @@ use std::sync::{Arc, Weak};
 use super::alarm::{Alarm, Ticket};
 use super::group::Roster;
 use super::liveliness::Lifeline;
-use super::statistics::Counters;
 use super::{Config, Participant};
 use crate::history_cache::Now;
 use crate::payload::Payload;
 use crate::rtps::discovery::Network;
 use crate::rtps::wire::Interpreter;
 use crate::rtps::{GuidPrefix, Outbox};
+use crate::statistics::Counters;
 use crate::time::Instant;
 use crate::transport::{Received, shm};
 use crate::waitset::Signal;
@@ -88,6 +88,7 @@ pub(crate) struct Environment {
     pub network: Arc<Network>,
     /// Random, so that no two runs share an identity.
     pub prefix: GuidPrefix,
+    pub counters: Arc<Counters>,
 }
 
 pub(crate) fn random_prefix() -> Result<GuidPrefix> {
@@ -118,7 +119,7 @@ pub(crate) struct Shared {
     pub runtime: Arc<dyn Runtime>,
     pub port: Arc<dyn Port>,
     pub network: Arc<Network>,
-    pub counters: Counters,
+    pub counters: Arc<Counters>,
     pub shutdown: Signal,
     pub lifeline: Lifeline,
     pub roster: Roster,
@@ -152,6 +153,10 @@ impl Outbox for Shared {
             Err(error) => self.counters.send_errors.report(format_args!("cannot send to {to}: {error}")),
         }
         true
+    }
+
+    fn counters(&self) -> &Counters {
+        &self.counters
     }
 
     fn can_attach(&self, to: SocketAddr, payload: &Payload) -> bool {

@@ -28,12 +28,12 @@ pub(super) struct ParticipantCore {
 impl ParticipantCore {
     pub(super) fn start(
         config: Config,
-        Environment { runtime, port, network, prefix }: Environment,
+        Environment { runtime, port, network, prefix, counters }: Environment,
     ) -> Result<Arc<Self>> {
         let info = Arc::new(ParticipantInfo::local(prefix.participant(), &network, config.lease, config.user_data));
         let [.., a, b, c, d] = prefix.0;
         let discovery = Discovery::new(&info, network.clone(), u32::from_le_bytes([a, b, c, d]).into(), runtime.now());
-        let (counters, shutdown, roster, last_entity_key, shutdown_begun) = Default::default();
+        let (shutdown, roster, last_entity_key, shutdown_begun) = Default::default();
 
         let routes = Arc::<Mutex<Routes>>::default();
         let core = Arc::new_cyclic(|this: &Weak<Self>| {

@@ -11,13 +11,19 @@ use super::reader::{Budget, Reader, RemoteWriter};
 use super::wire::{Interpreter, Submessage, VendorId};
 use super::{Change, ChangeKind, EntityId, Guid, Outbox, Route};
 use crate::qos::{Durability, Reliability};
+use crate::statistics::Counters;
 use crate::time::Instant;
 
-struct Nowhere;
+#[derive(Default)]
+struct Nowhere(Counters);
 
 impl Outbox for Nowhere {
     fn send(&self, _: SocketAddr, _: &[IoSlice<'_>], _: usize) -> bool {
         true
+    }
+
+    fn counters(&self) -> &Counters {
+        &self.0
     }
 }
 
@@ -78,7 +84,9 @@ impl Capture {
                         },
                         Instant::ZERO,
                     );
-                    reader.receive(writer, (&submessage, None), Instant::ZERO, &mut changes, &Nowhere).unwrap();
+                    reader
+                        .receive(writer, (&submessage, None), Instant::ZERO, &mut changes, &Nowhere::default())
+                        .unwrap();
                 }
                 _ => {}
             }

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::GuidPrefix;
 use super::wire::{ByteOrder, Emitter, HEADER_LEN};
 use crate::payload::{Payload, PayloadBuffer};
+use crate::statistics::Counters;
 
 /// The largest datagram that Fast DDS receives. It also bounds a train.
 pub(crate) const MAX_DATAGRAM: usize = 65_500;
@@ -22,6 +23,9 @@ pub(crate) trait Outbox {
     /// Sends the concatenation of `parts`, cut into datagrams of `segment` bytes, the last of which may be shorter.
     /// Never blocks: false means that there is no room now and that the caller may try again.
     fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool;
+
+    /// Where the protocol counts what it drops, refuses and repairs.
+    fn counters(&self) -> &Counters;
 
     /// Whether `payload` can travel to `to` beside a datagram, with no copy.
     fn can_attach(&self, _to: SocketAddr, _payload: &Payload) -> bool {

@@ -118,7 +118,7 @@ pub(super) fn open(host: &Host, config: &Config) -> Result<Environment> {
     let mut prefix = GuidPrefix::UNKNOWN;
     state.random.fill(&mut prefix.0[2..]);
     let port = Arc::new(SimulatedPort { boot: boot.clone(), host: host.id, network: network.clone() });
-    Ok(Environment { runtime: boot, port, network, prefix })
+    Ok(Environment { runtime: boot, port, network, prefix, counters: Arc::default() })
 }
 
 struct SimulatedPort {

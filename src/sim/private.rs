@@ -86,7 +86,13 @@ impl PrivateNetwork {
             let network =
                 Network { range: config.range, static_peers, interfaces, ports, receive_buffer: RECEIVE_BUFFER };
             let port = Arc::new(PrivatePort { network: self.clone(), ports });
-            Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix })
+            Ok(Environment {
+                runtime: runtime::system(),
+                port,
+                network: Arc::new(network),
+                prefix,
+                counters: Arc::default(),
+            })
         })
     }
 

@@ -84,7 +84,7 @@ impl Reactor {
 /// Gives a participant the operating system's clocks, randomness and sockets.
 pub(super) fn open(config: &Config) -> Result<Environment> {
     let reactor = Reactor::get().map_err(|error| Error::system("start the network thread", error))?;
-    let prefix = random_prefix()?;
+    let (prefix, counters) = (random_prefix()?, Arc::default());
     let (transport, network) = if config.range == DiscoveryRange::Off {
         let ports = Ports::first(config.domain);
         (
@@ -103,7 +103,7 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
     let (id, rings) = (reactor.ports_opened.fetch_add(1, Relaxed), Mutex::new(rings.ok()));
     let port = Arc::new(UdpPort { reactor, id, transport, links, rings, busy_polls: config.busy_poll.into() });
     reactor.busy_pollers.fetch_add(config.busy_poll.into(), Relaxed);
-    Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix })
+    Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix, counters })
 }
 
 fn open_rings(config: &Config, prefix: GuidPrefix) -> Result<shm::Receiver, String> {

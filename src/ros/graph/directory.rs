@@ -9,7 +9,6 @@ use super::message::{self, NodeEntry};
 use crate::Result;
 use crate::console;
 use crate::dds::hooks::HookLock;
-use crate::dds::statistics::Counter;
 use crate::dds::{EndpointInfo, Guid, GuidPrefix, Participant};
 use crate::qos::Qos;
 use crate::ros::events::Broadcast;
@@ -17,6 +16,7 @@ use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
 use crate::ros::reminder::Reminder;
 use crate::ros::{Events, NodeName};
 use crate::rtps::writer::Variant;
+use crate::statistics::Counter;
 
 const TOPIC: &str = "ros_discovery_info";
 /// Each sample is the whole state, so the changes of this long go out as one.

@@ -297,6 +297,8 @@ impl Discovery {
         for prefix in expired {
             self.builtins.iter_mut().for_each(Builtin::expect_return_of_peer);
             self.remove_peer(prefix);
+            let silent = format_args!("gave up on participant {prefix}, which has been silent for its whole lease");
+            outbox.counters().expired_peers.report(silent);
         }
         self.peers_due = Instant::NEVER;
         for peer in self.peers.values_mut() {
