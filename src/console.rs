@@ -117,11 +117,17 @@ pub(crate) fn print_own(level: LogLevel, message: fmt::Arguments<'_>) {
 
 /// Writes one line to standard error, as ROS 2 does.
 pub(crate) fn print(level: LogLevel, logger: &str, message: &dyn fmt::Display) {
-    let nanos = runtime::current().wall_time().as_nanos();
+    let runtime = runtime::current();
+    let nanos = runtime.wall_time().as_nanos();
     let (seconds, nanos) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
     let text = printable(&format!("[{level}] [{seconds}.{nanos:09}] [{logger}]: {message}\n"));
-    // With standard error closed there is nobody to tell.
-    _ = io::stderr().write_all(text.as_bytes());
+    if runtime.simulated_host().is_some() {
+        // `cargo test` holds this back unless the test fails.
+        eprint!("{text}");
+    } else {
+        // With standard error closed there is nobody to tell.
+        _ = io::stderr().write_all(text.as_bytes());
+    }
 }
 
 /// `text` with the characters that could drive a terminal spelled out.

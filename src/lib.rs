@@ -25,44 +25,37 @@
 // Generated code names the crate as its users do.
 extern crate self as spindle;
 
-mod error;
+// Each module uses only those before it.
 mod payload;
 mod spelling;
 mod sync;
 pub mod time;
-
-pub mod cdr;
-
-pub mod qos;
-
-mod rtps;
-
-mod history_cache;
-
-mod transport;
-
 pub mod waitset;
 
 mod console;
 mod statistics;
 
+pub mod cdr;
+mod error;
+pub mod qos;
+mod rtps;
+
+mod history_cache;
+mod transport;
+
 pub mod dds;
-
 pub mod executor;
-
 pub mod interface;
-
 pub mod msgs;
-
 pub mod ros;
+pub mod sim;
 
 pub mod prelude;
-
-pub mod sim;
 
 pub use error::{Error, Result};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/networking.md")]
+#[doc = include_str!("../docs/same-host.md")]
 struct Manual;

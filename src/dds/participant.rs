@@ -29,6 +29,14 @@ const MAX_NAME_LEN: usize = 255;
 /// A member of a domain, which finds its peers and makes writers and readers.
 ///
 /// Clones share it. It shuts down when the last clone, writer and reader is dropped.
+///
+/// ```
+/// use spindle::dds::{Config, DiscoveryRange, Participant};
+///
+/// let participant = Participant::with_config(Config::default().domain(7).range(DiscoveryRange::Off))?;
+/// assert!(participant.peers().is_empty());
+/// # Ok::<(), spindle::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Participant(Arc<Owner>);
 

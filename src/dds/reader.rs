@@ -30,6 +30,17 @@ pub struct Losses {
 }
 
 /// Holds the samples of one topic until they are taken. It is ready for as long as it holds any.
+///
+/// ```
+/// # use spindle::{msgs::std_msgs::Int32, prelude::*, sim::PrivateNetwork};
+/// # let network = PrivateNetwork::new()?;
+/// # let participant = network.participant(Config::default())?;
+/// let reader = participant.reader::<Int32>("floor", Qos::reliable())?;
+/// participant.writer("floor", Qos::reliable())?.write(&Int32 { data: 3 })?;
+/// assert_eq!(reader.read().count(), 1); // It stays,
+/// assert_eq!(reader.take_next().unwrap().data.data, 3); // until it is taken.
+/// # Ok::<(), spindle::Error>(())
+/// ```
 pub struct Reader<T> {
     pub(super) typed: Typed<T>,
     participant: Participant,

@@ -23,6 +23,18 @@ use crate::{Error, Result};
 ///
 /// Dropping it waits for remote readers to acknowledge what was written: for as long as they make progress,
 /// up to the QoS's `max_blocking_time`, and half a second if they make none.
+///
+/// ```
+/// # use spindle::{msgs::std_msgs::Int32, prelude::*, sim::PrivateNetwork};
+/// # let network = PrivateNetwork::new()?;
+/// # let (participant, peer) = (network.participant(Config::default())?, network.participant(Config::default())?);
+/// # let _reader = peer.reader::<Int32>("floor", Qos::reliable())?;
+/// let writer = participant.writer("floor", Qos::reliable())?;
+/// writer.wait_for_readers(1, Duration::from_secs(60))?;
+/// writer.write(&Int32 { data: 3 })?;
+/// writer.wait_for_acknowledgments(Duration::from_secs(60))?;
+/// # Ok::<(), spindle::Error>(())
+/// ```
 pub struct Writer<T> {
     core: Arc<WriterCore>,
     pub(super) codec: Arc<dyn Codec<T>>,

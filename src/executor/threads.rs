@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::scheduler::Scheduler;
 use super::worker::Plan;
 use crate::waitset::runtime;
-use crate::{Error, Result, console};
+use crate::{Error, Result};
 
 /// A spin call in progress. Dropping it ends the helper threads, even if the caller is unwinding.
 pub(super) struct Spin<'a> {
@@ -72,7 +72,7 @@ impl Drop for Spin<'_> {
         if !self.ended
             && let Some(error) = self.end()
         {
-            console::error!("{error}");
+            self.scheduler.log(&error);
         }
     }
 }
@@ -92,8 +92,7 @@ impl Helper {
 impl Drop for Helper {
     fn drop(&mut self) {
         // Callbacks' panics are caught, but a log subscriber or an error's destructor can still end the thread.
-        // A simulation reports such a panic itself, and unwinds the threads of a crashed host, which is no failure.
-        if std::thread::panicking() && self.0.runtime.simulated_host().is_none() {
+        if std::thread::panicking() {
             let message = "it was outside any callback".into();
             self.0.fail(Error::Panic { callback: "a worker thread".into(), message });
         }

@@ -153,7 +153,14 @@ impl Scheduler {
         let error = fault.into_error(record);
         match self.settings.on_failure {
             OnFailure::Return => self.fail(error),
-            OnFailure::Log => console::error!("{error}"),
+            OnFailure::Log => self.log(&error),
+        }
+    }
+
+    /// A simulated crash unwinds its host's threads, which is no failure of theirs.
+    pub(super) fn log(&self, error: &Error) {
+        if !self.runtime.has_crashed() {
+            console::error!("{error}");
         }
     }
 
@@ -167,7 +174,7 @@ impl Scheduler {
             }
         });
         if let Some(error) = error {
-            console::error!("{error}");
+            self.log(&error);
         }
     }
 }

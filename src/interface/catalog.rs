@@ -16,6 +16,12 @@ use crate::{Error, Result};
 ///
 /// A type is named `package/msg/Name` (or `package/Name`), `package/srv/Name`, `package/srv/Name_Request` and so on,
 /// or `module::Name` if it comes from plain IDL.
+///
+/// ```
+/// let point = spindle::interface::Catalog::new().message("geometry_msgs/Point")?;
+/// assert_eq!(point.parse_yaml("x: 0.5")?.get("x")?.as_f64(), Some(0.5));
+/// # Ok::<(), spindle::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Catalog {
     sources: BTreeMap<String, Source>,

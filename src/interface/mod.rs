@@ -27,3 +27,7 @@ mod show;
 pub use catalog::Catalog;
 pub use dynamic::{DynamicMessage, DynamicType, Value};
 pub use generator::Generator;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/messages.md")]
+struct Manual;

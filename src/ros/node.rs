@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use super::arguments::Arguments;
@@ -53,6 +53,7 @@ pub(super) struct NodeOwner {
     logger: Logger,
     /// `None` once they have run.
     last_words: Mutex<Option<Vec<LastWord>>>,
+    first_spin: Once,
     _descriptions: Option<type_description::Service>,
 }
 
@@ -171,6 +172,7 @@ impl Node {
 
 impl Member for Node {
     fn add_to(&self, executor: &Executor) -> Result<()> {
+        self.0.first_spin.call_once(|| self.0.parameters.warn_of_misspellings());
         executor.add(&*self.0.groups).map(|()| executor.stop_on(self.context()))
     }
 
@@ -257,6 +259,7 @@ impl NodeBuilder {
             parameters: Parameters::new(&identity, &clock, overrides, standard_endpoints)?,
             _descriptions: standard_endpoints.then(|| type_description::Service::new(&identity)).transpose()?,
             last_words: Mutex::new(Some(Vec::new())),
+            first_spin: Once::new(),
             groups,
             identity,
             clock,

@@ -134,6 +134,17 @@ impl Node {
 }
 
 /// Sends messages on a topic, from any thread. Clones share it.
+///
+/// ```
+/// # use spindle::{msgs::std_msgs::Int32, prelude::*, sim::PrivateNetwork};
+/// # let network = PrivateNetwork::new()?;
+/// # let node = network.context()?.node("lift")?;
+/// let floor = node.publisher::<Int32>("floor".transient_local())?;
+/// floor.publish(Int32 { data: 3 })?;
+/// let late = node.subscription::<Int32>("floor".transient_local())?;
+/// assert_eq!(late.receive(Duration::from_secs(60))?.data, 3);
+/// # Ok::<(), spindle::Error>(())
+/// ```
 pub struct Publisher<T>(Arc<Listed<Writer<T>>>);
 
 impl<T: 'static> Publisher<T> {

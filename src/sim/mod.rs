@@ -64,11 +64,26 @@ use pcap::Pcap;
 use turns::Body;
 use world::{World, address_of};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/testing.md")]
+struct Manual;
+
 /// A network of hosts and its clock. While it lives, the waits, timers and executors of its thread run on that clock,
 /// and each of those waits lets the rest of the simulation run.
 ///
 /// Dropping it crashes every host and ends their threads. It panics then if a program or a callback has failed and no
 /// run call has returned the error.
+///
+/// ```
+/// use spindle::{prelude::*, sim::Simulation};
+///
+/// let sim = Simulation::with_seed(7);
+/// let hour = Duration::from_secs(3600);
+/// let nap = sim.host("robot").spawn(move |context| context.node("sleeper")?.clock().sleep_blocking(hour));
+/// nap.join(2 * hour)?;
+/// assert_eq!(sim.elapsed().as_secs(), 3600);
+/// # Ok::<(), spindle::Error>(())
+/// ```
 pub struct Simulation {
     world: Arc<World>,
     seed: u64,

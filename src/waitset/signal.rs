@@ -254,6 +254,25 @@ impl fmt::Debug for Signal {
 }
 
 /// Something that a WaitSet or an executor can wait for.
+///
+/// ```
+/// use spindle::waitset::{Signal, WaitSet, Waitable};
+/// use std::time::Duration;
+///
+/// struct Bumper(Signal);
+///
+/// impl Waitable for Bumper {
+///     fn signal(&self) -> &Signal {
+///         &self.0
+///     }
+/// }
+///
+/// let (bumper, set) = (Bumper(Signal::new()), WaitSet::new());
+/// set.attach(&bumper)?;
+/// bumper.0.set(true);
+/// assert!(set.wait(Duration::ZERO).contains(&bumper));
+/// # Ok::<(), spindle::Error>(())
+/// ```
 pub trait Waitable {
     /// Raised for as long as this is ready.
     fn signal(&self) -> &Signal;

@@ -1,6 +1,7 @@
 //! Tests of the public API, in one binary.
 
 mod dds;
+mod design;
 mod executor;
 mod messages;
 mod ros;

@@ -4,6 +4,8 @@ mod names;
 mod network;
 mod pairs;
 mod probe;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::time::Duration;

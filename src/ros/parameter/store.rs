@@ -12,7 +12,7 @@ use crate::msgs::rcl_interfaces::{self as wire, ParameterDescriptor, ParameterEv
 use crate::qos::Qos;
 use crate::ros::endpoint::Identity;
 use crate::ros::events::Broadcast;
-use crate::ros::{Clock, IntoTopic, Publisher};
+use crate::ros::{Clock, IntoTopic, Publisher, near_miss};
 use crate::sync::Mutex;
 use crate::{Error, Result, console};
 
@@ -178,6 +178,17 @@ impl Parameters {
 
     pub(super) fn names(&self) -> Vec<String> {
         self.state.lock().declared.keys().cloned().collect()
+    }
+
+    /// A value for no parameter is usually for another node or for later, but not if one with nearly its name has none.
+    pub(in crate::ros) fn warn_of_misspellings(&self) {
+        let declared = self.names();
+        let left_at_default = || declared.iter().map(String::as_str).filter(|name| !self.overrides.contains_key(*name));
+        for given in self.overrides.keys().filter(|given| declared.binary_search(given).is_err()) {
+            if let Some(meant) = near_miss(given, left_at_default()) {
+                console::warn!("node {} has no parameter {given:?}; did you mean {meant:?}?", self.node.name);
+            }
+        }
     }
 
     /// Drops the user's checks, which may hold their own node.

@@ -63,3 +63,51 @@ fn a_peer_that_cannot_hear_us_is_reported() {
     assert!(probe.wait_for_discovery(SECOND).is_err());
     assert_eq!(findings(&probe, None), [(Severity::Fault, Cause::Unreachable)]);
 }
+
+#[test]
+fn a_publisher_whose_heartbeats_do_not_arrive_is_blocked_and_not_silent() {
+    let world = World::new();
+    let (lamp, probe) = (world.node("lamp"), world.idle_node("probe"));
+    let _lit = lamp.publisher::<Bool>("lit").unwrap();
+    probe.wait_for_discovery(LONG).unwrap();
+    world.link("lamp", "probe").partition();
+    assert_eq!(findings(&probe, Some("lit")), [(Severity::Fault, Cause::DataBlocked)]);
+}
+
+#[test]
+fn policies_partitions_and_definitions_that_differ_are_found() {
+    spindle::message! {
+        #[cdr(ros = "std_msgs/msg/Bool")]
+        struct OtherBool {
+            value: bool,
+        }
+    }
+    let world = World::new();
+    let (lamp, probe) = (world.node("lamp"), world.idle_node("probe"));
+    let lit = lamp.publisher::<Bool>("lit").unwrap();
+    lamp.timer(SECOND, move || lit.publish(Bool { data: true }));
+
+    let late = probe.subscription::<Bool>("lit".transient_local()).unwrap();
+    let finding = probe.diagnose(None, SECOND).unwrap().findings.remove(0);
+    assert_eq!((finding.severity, finding.cause), (Severity::Fault, Cause::QosMismatch));
+    assert!(finding.fix.contains("to TransientLocal, or the subscription's to Volatile"), "{finding}");
+    drop(late);
+
+    let apart = probe.subscription::<Bool>("lit".qos(Qos::default().partition("attic"))).unwrap();
+    assert_eq!(findings(&probe, None), [(Severity::Warning, Cause::QosMismatch)]);
+    drop(apart);
+
+    let _other = probe.subscription::<OtherBool>("lit").unwrap();
+    assert_eq!(findings(&probe, None), [(Severity::Fault, Cause::TypeHashMismatch)]);
+}
+
+#[test]
+fn a_client_of_another_type_than_its_server_is_found() {
+    use spindle::msgs::std_srvs::{SetBool, Trigger};
+    let world = World::new();
+    let (lamp, probe) = (world.node("lamp"), world.idle_node("probe"));
+    let _ends = (lamp.server::<SetBool>("switch").unwrap(), probe.client::<Trigger>("switch").unwrap());
+    let finding = probe.diagnose(None, SECOND).unwrap().findings.remove(0);
+    assert_eq!((finding.severity, finding.cause), (Severity::Fault, Cause::TypeMismatch));
+    assert!(finding.problem.contains("the client in /probe has std_srvs/srv/Trigger"), "{finding}");
+}

@@ -142,6 +142,8 @@ fn a_simulated_crash_of_a_program_with_several_threads_logs_nothing() {
         let sim = Simulation::with_seed(1);
         sim.host("robot").spawn(|context| {
             let (executor, node) = (Executor::with_threads(3)?, context.node("base")?);
+            let clock = node.clock();
+            node.after(Duration::ZERO, move || clock.sleep_blocking(LONG));
             executor.add(&node).and_then(|()| executor.spin())
         });
         sim.run_for(SECOND)?;
@@ -150,4 +152,17 @@ fn a_simulated_crash_of_a_program_with_several_threads_logs_nothing() {
     });
     let output = command("crash").output().unwrap();
     assert_eq!((output.status.success(), &*String::from_utf8_lossy(&output.stderr)), (true, ""));
+}
+
+#[test]
+fn a_misspelled_parameter_gets_one_warning_and_one_for_another_node_none() {
+    let command = command(|_| {
+        let world = World::new();
+        let node = world.context("robot", &["--ros-args", "-p", "sped:=2.0", "-p", "port:=80"])?.node("base")?;
+        node.parameter("speed", 1.0)?;
+        (0..2).try_for_each(|_| node.spin_until(async {}, SECOND))
+    });
+    let said = String::from_utf8(command("node").output().unwrap().stderr).unwrap();
+    assert!(said.ends_with("node /base has no parameter \"sped\"; did you mean \"speed\"?\n"), "{said}");
+    assert_eq!(said.lines().count(), 1, "{said}");
 }
