@@ -4,33 +4,26 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::harness::{Process, isolated, shell};
+use crate::harness::{Host, Process, Switch, isolated, shell};
 
 const SPINDLE: &str = env!("CARGO_BIN_EXE_spindle");
 
-/// A second namespace, joined to this one by Ethernet at MTU 1500.
+/// A second host, joined to this one by Ethernet at MTU 1500.
 struct OtherHost {
-    pid: String,
-    _holder: Process,
+    host: Host,
+    switch: Switch,
 }
 
 impl OtherHost {
     fn new() -> Self {
-        let mut holder = Process::start(Command::new("unshare").args(["--net", "sh", "-c", "echo $$; exec cat"]));
-        let pid = holder.line();
-        shell(&format!(
-            "ip route delete 224.0.0.0/4
-             ip link add near type veth peer name far netns {pid}
-             ip address add 198.18.0.1/24 dev near; ip link set near up
-             nsenter --target {pid} --net sh -ec 'ip link set lo up; ip address add 198.18.0.2/24 dev far; ip link set far up'"
-        ));
-        Self { pid, _holder: holder }
+        let (host, switch) = (Host::new(), Switch::new());
+        switch.plug(&Host::this(), "near", "198.18.0.1/24");
+        switch.plug(&host, "far", "198.18.0.2/24");
+        Self { host, switch }
     }
 
     fn spindle(&self) -> Command {
-        let mut command = Command::new("nsenter");
-        command.args(["--target", &self.pid, "--net", SPINDLE]);
-        command
+        self.host.command(&Command::new(SPINDLE))
     }
 }
 
@@ -70,6 +63,18 @@ fn keep_all_crosses_a_lossy_ethernet_without_ip_fragments_or_loss() {
             assert_eq!((&received["received"], &received["lost"]), (&sent["published"], &Value::from(0)));
         }
         assert_eq!(shell("nstat --ignore --zeros --noupdate IpReasmReqds").split_whitespace().nth(2), Some("0"));
+    });
+}
+
+#[test]
+fn a_switch_that_drops_everything_keeps_hosts_apart_until_it_is_healed() {
+    isolated(|| {
+        let other = OtherHost::new();
+        other.switch.partition();
+        let _pong = perf(&mut other.spindle(), "pong --transport udp");
+        assert!(shell(&format!("{SPINDLE} doctor")).contains("nobody else was heard"));
+        other.switch.heal();
+        report(perf(&mut Command::new(SPINDLE), "ping --transport udp --seconds 0.1"));
     });
 }
 

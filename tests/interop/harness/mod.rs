@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-pub use network::{isolated, shell};
+pub use network::{Host, Switch, isolated, shell};
 pub use process::Process;
 use spindle::ros::{Context, Node};
 
