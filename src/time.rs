@@ -14,10 +14,12 @@ impl Instant {
     /// A deadline that never comes. Adding [`Duration::MAX`] to any instant gives it.
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
+    #[inline]
     pub(crate) const fn from_nanos(nanos: u64) -> Self {
         Self(nanos)
     }
 
+    #[inline]
     pub(crate) const fn as_nanos(self) -> u64 {
         self.0
     }
@@ -79,16 +81,26 @@ pub struct Timestamp(i64);
 
 impl Timestamp {
     /// The time that is `nanos` nanoseconds after the Unix epoch.
+    #[inline]
     pub const fn from_nanos(nanos: i64) -> Self {
         Self(nanos)
     }
 
     /// Nanoseconds since the Unix epoch.
+    #[inline]
     pub const fn as_nanos(self) -> i64 {
         self.0
     }
 }
 
+/// One moment on both clocks.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Now {
+    pub steady: Instant,
+    pub wall: Timestamp,
+}
+
+#[inline]
 fn signed_nanos(duration: Duration) -> i64 {
     i64::try_from(duration.as_nanos()).unwrap_or(i64::MAX)
 }
@@ -96,6 +108,7 @@ fn signed_nanos(duration: Duration) -> i64 {
 impl Add<Duration> for Timestamp {
     type Output = Self;
 
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(signed_nanos(duration)))
     }
@@ -105,6 +118,7 @@ impl Add<Duration> for Timestamp {
 impl Sub for Timestamp {
     type Output = Duration;
 
+    #[inline]
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0).max(0).unsigned_abs())
     }

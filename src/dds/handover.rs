@@ -7,8 +7,8 @@ use super::selection::Typed;
 use super::{Reader, Sample, Writer, serialize};
 use crate::Result;
 use crate::cdr::{Codec, PayloadKind, Representation};
-use crate::history_cache::CachedSample;
 use crate::payload::{Holder, Payload};
+use crate::rtps::Guid;
 
 /// From this size on, a copy costs more than sharing does.
 const LARGE: usize = 1024;
@@ -119,8 +119,11 @@ impl<T: Clone + Send + Sync + 'static> Writer<T> {
 impl<T: 'static> Typed<T> {
     /// The sample's value, if it was handed over as one.
     #[inline]
-    pub(super) fn take_value(&self, sample: &mut CachedSample) -> Option<T> {
-        let (content, clone) = self.take_content(sample)?;
+    pub(super) fn take_value(&self, payload: &mut Payload, writer: Guid) -> Option<T> {
+        if !payload.is_held() {
+            return None;
+        }
+        let (content, clone) = self.take_content(payload, writer)?;
         Some(match content {
             Content::Owned(value) => value,
             Content::Shared(value) => Arc::try_unwrap(value).unwrap_or_else(|value| clone(&value)),
@@ -128,12 +131,11 @@ impl<T: 'static> Typed<T> {
         })
     }
 
-    #[inline]
     #[expect(clippy::type_complexity, reason = "the content, and how to clone it")]
-    fn take_content(&self, CachedSample { payload, info, .. }: &mut CachedSample) -> Option<(Content<T>, fn(&T) -> T)> {
+    fn take_content(&self, payload: &mut Payload, writer: Guid) -> Option<(Content<T>, fn(&T) -> T)> {
         if payload.holder::<Value<T>>()?.size >= LARGE {
             // This thread may have been woken before the writer has let go of the value.
-            self.core.wait_for_write_to_end(info.writer);
+            self.core.wait_for_write_to_end(writer);
         }
         if let Some(value) = payload.sole_holder::<Value<T>>() {
             return Some((std::mem::replace(&mut value.content, Content::Taken), value.clone));
@@ -152,7 +154,7 @@ impl<T: 'static> Reader<T> {
     pub fn take_shared(&self) -> Option<Sample<Arc<T>>> {
         std::iter::from_fn(|| self.core().take_next()).find_map(|mut cached| {
             let info = cached.info;
-            let data = match self.typed.take_content(&mut cached) {
+            let data = match self.typed.take_content(&mut cached.payload, info.writer) {
                 Some((Content::Shared(value), _)) => value,
                 Some((Content::Owned(value), _)) => Arc::new(value),
                 _ => Arc::new(self.typed.decode(cached)?.data),

@@ -168,7 +168,7 @@ impl<T: Loanable> Reader<T> {
 
     fn view(&self, mut cached: CachedSample) -> Option<View<T>> {
         let info = cached.info;
-        let mut message = match self.typed.take_value(&mut cached) {
+        let mut message = match self.typed.take_value(&mut cached.payload, cached.info.writer) {
             Some(message) => message,
             None if cached.kind == PayloadKind::Key => self.typed.decode(cached)?.data,
             None => {

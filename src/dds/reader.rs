@@ -60,9 +60,14 @@ impl<T: 'static> Reader<T> {
     }
 
     /// Removes and returns the oldest sample.
-    #[inline]
+    // Inlined, it builds only as much of the info as the caller reads.
+    #[inline(always)]
     pub fn take_next(&self) -> Option<Sample<T>> {
-        std::iter::from_fn(|| self.core().take_next()).find_map(|cached| self.typed.decode(cached))
+        loop {
+            if let Some(sample) = self.typed.decode(self.core().take_next()?) {
+                return Some(sample);
+            }
+        }
     }
 
     /// Removes the oldest sample and decodes it over `value`, whose allocations it reuses.
@@ -71,7 +76,7 @@ impl<T: 'static> Reader<T> {
     #[inline]
     pub fn take_into(&self, value: &mut T) -> Option<SampleInfo> {
         std::iter::from_fn(|| self.core().take_next()).find_map(|mut cached| {
-            if let Some(handed_over) = self.typed.take_value(&mut cached) {
+            if let Some(handed_over) = self.typed.take_value(&mut cached.payload, cached.info.writer) {
                 *value = handed_over;
                 return Some(cached.info);
             }

@@ -7,12 +7,11 @@ use super::environment::{Bookmark, Inbox, Progress};
 use super::participant_core::ParticipantCore;
 use super::routes::Followers;
 use super::writer_core::WriterCore;
-use crate::history_cache::Now;
 use crate::payload::Payload;
 use crate::qos::History;
 use crate::rtps::wire::{Interpreter, Malformed, Submessage};
 use crate::rtps::{EntityId, Guid};
-use crate::time::Instant;
+use crate::time::{Instant, Now};
 use crate::transport::Received;
 
 impl Inbox for ParticipantCore {
@@ -108,7 +107,7 @@ impl Reception<'_> {
                     if let Submessage::Data(data) = submessage {
                         data.attach(self.attachment);
                     }
-                    self.submessage(&message, submessage);
+                    self.submessage(&mut message, submessage, datagram);
                 }
                 Ok(Some(_)) => {}
                 Ok(None) => return Ok(None),
@@ -118,14 +117,14 @@ impl Reception<'_> {
     }
 
     #[inline]
-    fn submessage(&mut self, message: &Interpreter, submessage: &Submessage<'_>) {
-        let (reader, writer) = submessage.endpoints();
+    fn submessage(&mut self, message: &mut Interpreter, submessage: &Submessage<'_>, datagram: &[u8]) {
+        let (_, writer) = submessage.endpoints();
         if writer.is_builtin() {
             self.for_discovery(message, submessage);
         } else if submessage.is_for_writer() {
             self.for_writer(writer, message, submessage);
         } else {
-            self.for_readers(reader, message.source.with(writer), message, submessage);
+            self.for_readers(message, submessage, datagram);
         }
     }
 
@@ -156,7 +155,9 @@ impl Reception<'_> {
     }
 
     #[inline]
-    fn for_readers(&mut self, addressee: EntityId, writer: Guid, message: &Interpreter, submessage: &Submessage<'_>) {
+    fn for_readers(&mut self, message: &mut Interpreter, submessage: &Submessage<'_>, datagram: &[u8]) {
+        let (addressee, writer) = submessage.endpoints();
+        let (writer, time) = (message.source.with(writer), message.timestamp);
         if self.followed.as_ref().is_none_or(|(followed, _)| *followed != writer) {
             self.followed = Some((writer, self.participant.routes.lock().followers.get(&writer).cloned()));
         }
@@ -167,7 +168,12 @@ impl Reception<'_> {
         for reader in
             readers.iter().filter(|reader| addressee == EntityId::UNKNOWN || addressee == reader.guid().entity)
         {
-            match reader.receive(writer, submessage, message.timestamp, self.now) {
+            // A lone reader takes a whole batch under one lock. Several must all stop where one of them pauses.
+            let run = match submessage {
+                Submessage::Data(first) if readers.len() == 1 => Some(message.run_after(first, datagram)),
+                _ => None,
+            };
+            match reader.receive(writer, (submessage, time), run, self.now) {
                 Ok(stored) => {
                     self.had_samples |= stored.any;
                     self.perishable |= stored.any && reader.info().qos.history != History::KeepAll;

@@ -56,15 +56,16 @@ pub(super) struct Typed<T> {
 
 impl<T: 'static> Typed<T> {
     /// A sample that cannot be decoded is counted and passed over.
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(&self, mut cached: CachedSample) -> Option<Sample<T>> {
-        if let Some(data) = self.take_value(&mut cached) {
-            return Some(Sample { data, info: cached.info });
-        }
-        let CachedSample { payload, kind, info } = cached;
-        let decoded =
-            self.codec.decode(&payload, kind).inspect_err(|error| self.core.report_undecodable(info.writer, error));
-        Some(Sample { data: decoded.ok()?, info })
+        let data = match self.take_value(&mut cached.payload, cached.info.writer) {
+            Some(data) => data,
+            None => {
+                let decoded = self.codec.decode(&cached.payload, cached.kind);
+                decoded.inspect_err(|error| self.core.report_undecodable(cached.info.writer, error)).ok()?
+            }
+        };
+        Some(Sample { data, info: cached.info })
     }
 
     pub(super) fn lend(&self, sample: CachedSample) -> Loan<T> {

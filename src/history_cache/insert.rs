@@ -13,14 +13,7 @@ use crate::cdr::{KeyHash, PayloadKind};
 use crate::payload::Payload;
 use crate::qos::{Limits, Qos};
 use crate::rtps::{Change, ChangeKind, Guid};
-use crate::time::{Instant, Timestamp};
-
-/// One moment on both clocks.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Now {
-    pub steady: Instant,
-    pub wall: Timestamp,
-}
+use crate::time::{Instant, Now, Timestamp};
 
 /// What the cache needs to know about a writer.
 #[derive(Clone, Copy, Debug)]
@@ -83,25 +76,31 @@ impl HistoryCache {
     }
 
     /// The limit that would make `insert` give `Full` for a sample of `len` bytes.
-    pub(crate) fn limit_for(&self, key: KeyHash, len: usize) -> Option<Limit> {
+    pub(crate) fn limit_for(&mut self, key: KeyHash, len: usize) -> Option<Limit> {
+        self.link_tail();
         if let Some(Insertion::Full(limit)) = self.refusal(self.find(key), len) { Some(limit) } else { None }
     }
 
     /// Whether another sample of this instance would replace an unread one.
     #[inline]
     pub(crate) fn would_evict(&self, key: KeyHash) -> bool {
-        self.queue.unread > 0
-            && self.len() >= self.rules.depth
-            && self
-                .find(key)
-                .and_then(|id| self.victim(id))
-                .is_some_and(|id| self.samples[id].state == SampleState::NotRead)
+        self.len() >= self.rules.depth
+            && self.find(key).is_some_and(|id| {
+                let instance = &self.instances[id];
+                let is_unread = |oldest| self.samples[oldest].state == SampleState::NotRead;
+                instance.depth() + self.tail.len_of(id) >= self.rules.depth
+                    && instance.queue.oldest.get().is_none_or(is_unread)
+            })
     }
 
     /// Applies a change to the instance `key`, moving the payload and extras out of it unless the cache is full.
     #[inline]
     pub(crate) fn insert(&mut self, source: &Source, key: KeyHash, change: &mut Change, now: Now) -> Insertion {
-        self.apply(source, key, change, now, true)
+        if self.append(source, key, change, now) {
+            Insertion::Stored
+        } else {
+            self.apply(source, key, change, now, true)
+        }
     }
 
     /// As `insert`, but a sample never finds it `Full`. The caller bounds the excess: a coherent set must go in whole.
@@ -124,6 +123,7 @@ impl HistoryCache {
 
     /// Unregisters a writer that has left or lost its liveliness from all its instances.
     pub(crate) fn lose_writer(&mut self, writer: Guid, now: Now) {
+        self.link_tail();
         let registered = |instance: &Instance| instance.writers.iter().any(|known| known.writer == writer);
         let mut affected: Vec<_> =
             self.instances.iter().filter(|(_, it)| registered(it)).map(|(id, it)| (it.key, id)).collect();
@@ -134,8 +134,8 @@ impl HistoryCache {
         }
     }
 
-    #[inline]
     fn apply(&mut self, source: &Source, key: KeyHash, change: &mut Change, now: Now, limited: bool) -> Insertion {
+        self.link_tail();
         let known = self.find(key);
         if change.kind != ChangeKind::Alive {
             return self.apply_ending(source, key, known, change, now);
@@ -183,6 +183,7 @@ impl HistoryCache {
                 return Insertion::Dropped(Dropped::TimeFiltered);
             }
         }
+        self.tail.open(id, key, source.guid);
         self.store(id, content, now.steady)
     }
 

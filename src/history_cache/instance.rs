@@ -21,6 +21,7 @@ pub(super) struct Generations {
 }
 
 impl Generations {
+    #[inline]
     pub(super) fn total(self) -> u32 {
         self.disposed.wrapping_add(self.no_writers)
     }

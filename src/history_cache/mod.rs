@@ -3,7 +3,7 @@
 //! Every sample is linked into the reader's queue and its instance's, so the oldest of either is at hand. Instances
 //! are counted under the combinations of states that their samples are in, which answers a read condition at once.
 //! Whatever changes an instance ends by calling `settle`, which keeps those counts right and forgets an instance that
-//! has neither samples nor writers.
+//! has neither samples nor writers. The newest samples may instead wait unlinked, in the `tail`.
 
 mod arena;
 mod insert;
@@ -11,6 +11,7 @@ mod instance;
 mod queue;
 mod select;
 mod state;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -28,12 +29,13 @@ use crate::qos::{AccessScope, DestinationOrder, History, Limits, Ownership, Qos,
 use crate::time::Instant;
 use arena::{Arena, Id};
 pub use insert::Limit;
-pub(crate) use insert::{Dropped, Insertion, Now, Source};
+pub(crate) use insert::{Dropped, Insertion, Source};
 use instance::Instance;
 use queue::{Content, Links, OF_READER, Queue, Sample};
 pub(crate) use select::{Access, CachedSample, Scope, Selector, Ticket};
 use state::{COMBINATIONS, Combinations};
 pub use state::{InstanceState, SampleInfo, SampleState, States, ViewState};
+use tail::Tail;
 use timers::Timer;
 
 /// Makes the key payload of a whole sample.
@@ -56,12 +58,15 @@ struct Rules {
     purge_no_writers: Duration,
     /// Whether any rule needs the instances' `Timing`.
     timed: bool,
+    /// While the cache holds fewer samples than this, no rule has a say on the next from the same writer.
+    plain_room: usize,
 }
 
 pub(crate) struct HistoryCache {
     rules: Rules,
     samples: Arena<Sample>,
     queue: Queue<OF_READER>,
+    tail: Tail,
     notices: usize,
     bytes: usize,
     arrivals: u64,
@@ -87,14 +92,17 @@ impl HistoryCache {
     pub(crate) fn new(qos: &Qos, notices: bool) -> Self {
         let by_source = qos.destination_order == DestinationOrder::BySource;
         let periods = [qos.deadline, qos.autopurge_disposed, qos.autopurge_no_writers];
+        let timed = by_source || !qos.time_filter.is_zero() || periods != [Duration::MAX; 3];
+        let (limits, exclusive) = (qos.limits.resolve(qos.history), qos.ownership == Ownership::Exclusive);
+        let depth = match qos.history {
+            History::KeepLast(depth) => depth,
+            History::KeepAll => usize::MAX,
+        };
         let rules = Rules {
-            depth: match qos.history {
-                History::KeepLast(depth) => depth,
-                History::KeepAll => usize::MAX,
-            },
-            limits: qos.limits.resolve(qos.history),
+            depth,
+            limits,
             notices,
-            exclusive: qos.ownership == Ownership::Exclusive,
+            exclusive,
             by_source,
             ordered: qos.presentation.ordered && qos.presentation.scope > AccessScope::Instance,
             reliable: qos.reliability == Reliability::Reliable,
@@ -102,12 +110,14 @@ impl HistoryCache {
             time_filter: qos.time_filter,
             purge_disposed: qos.autopurge_disposed,
             purge_no_writers: qos.autopurge_no_writers,
-            timed: by_source || !qos.time_filter.is_zero() || periods != [Duration::MAX; 3],
+            timed,
+            plain_room: if timed || exclusive { 0 } else { depth.min(limits.samples).min(limits.samples_per_instance) },
         };
         Self {
             rules,
             samples: Arena::new(),
             queue: Queue::EMPTY,
+            tail: Tail::new(),
             notices: 0,
             bytes: 0,
             arrivals: 0,
@@ -130,13 +140,14 @@ impl HistoryCache {
     }
 
     /// How many samples it holds, notices included.
+    #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.queue.len as usize
+        self.queue.len as usize + self.tail.len()
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.queue.len == 0
+        self.len() == 0
     }
 
     /// How many samples it has ever stored.
@@ -148,7 +159,7 @@ impl HistoryCache {
     /// Whether it holds a sample in these states.
     #[inline]
     pub(crate) fn holds(&self, states: States) -> bool {
-        self.present & states.combinations() != 0
+        (self.present | self.combinations_in_tail()) & states.combinations() != 0
     }
 
     /// The state of an instance, if it is known.

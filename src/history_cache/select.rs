@@ -5,12 +5,14 @@ use std::mem;
 use std::ops::Bound::{Excluded, Included};
 
 use super::arena::Id;
-use super::instance::{Instance, Tally};
+use super::instance::{Generations, Instance, Tally};
 use super::queue::Sample;
 use super::state::{self, Combinations, combination};
 use super::{HistoryCache, SampleInfo, SampleState, States, ViewState};
 use crate::cdr::{KeyHash, PayloadKind};
 use crate::payload::Payload;
+use crate::rtps::Guid;
+use crate::time::Timestamp;
 
 /// Scratch space for more samples than this is freed after use.
 const KEPT_SCRATCH: usize = 4096;
@@ -61,8 +63,12 @@ impl Selector<'_> {
 
 impl HistoryCache {
     /// Takes the oldest sample.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take_next(&mut self) -> Option<CachedSample> {
+        if self.queue.len == 0 { self.take_from_tail(0) } else { self.take_linked() }
+    }
+
+    fn take_linked(&mut self) -> Option<CachedSample> {
         let id = self.queue.oldest.get()?;
         let generation = self.samples[id].generations.total();
         Some(self.hand_out(id, Access::Take, 0, generation))
@@ -70,9 +76,9 @@ impl HistoryCache {
 
     /// The oldest sample, left as it is.
     pub(crate) fn peek(&self) -> Option<SampleInfo> {
-        let id = self.queue.oldest.get()?;
+        let Some(id) = self.queue.oldest.get() else { return self.peek_at_tail() };
         let sample = &self.samples[id];
-        Some(describe(id, sample, &self.instances[sample.instance], 0, sample.generations.total()))
+        Some(describe_linked(id, sample, &self.instances[sample.instance], 0, sample.generations.total()))
     }
 
     /// Reads or takes the selected samples, each instance's oldest first.
@@ -83,6 +89,14 @@ impl HistoryCache {
         if !self.holds(selector.states) {
             return;
         }
+        if self.queue.len == 0
+            && access == Access::Take
+            && matches!((selector.scope, selector.among), (Scope::All, None))
+        {
+            let ranks = (0..self.tail.len().min(selector.max) as u32).rev();
+            return ranks.filter_map(|rank| self.take_from_tail(rank)).for_each(out);
+        }
+        self.link_tail();
         let mut picked = mem::take(&mut self.picked);
         self.pick(selector, &mut picked);
         let mut interleaved = false;
@@ -109,7 +123,8 @@ impl HistoryCache {
     }
 
     /// The samples stored after the `arrival`th, oldest first, for a query to judge.
-    pub(crate) fn stored_after(&self, arrival: u64) -> Vec<(Ticket, Payload, PayloadKind)> {
+    pub(crate) fn stored_after(&mut self, arrival: u64) -> Vec<(Ticket, Payload, PayloadKind)> {
+        self.link_tail();
         let newer = self.queue.newest_first(&self.samples).take_while(|&id| self.samples[id].arrival > arrival);
         let mut found: Vec<_> = newer
             .map(|id| {
@@ -197,7 +212,7 @@ impl HistoryCache {
         let sample = &self.samples[id];
         let instance_id = sample.instance;
         let instance = &mut self.instances[instance_id];
-        let info = describe(id, sample, instance, rank, last_generation);
+        let info = describe_linked(id, sample, instance, rank, last_generation);
         if rank == 0 && info.absolute_generation_rank == 0 {
             instance.view = ViewState::NotNew;
         }
@@ -229,24 +244,41 @@ fn payload_of(id: Id, sample: &Sample, instance: &Instance) -> (Payload, Payload
     }
 }
 
-#[inline]
-fn describe(id: Id, sample: &Sample, instance: &Instance, sample_rank: u32, last_generation: u32) -> SampleInfo {
-    let (content, generation) = (&sample.content, sample.generations.total());
+/// What `instance` says of an unread sample from `generations`, alone in its collection. The caller adds the rest.
+#[inline(always)]
+pub(super) fn describe(instance: &Instance, generations: Generations) -> SampleInfo {
     SampleInfo {
-        sample_state: sample.state,
+        sample_state: SampleState::NotRead,
         view_state: instance.view,
         instance_state: instance.state,
-        valid_data: id != instance.notice,
+        valid_data: true,
         instance: instance.key,
+        writer: Guid::default(),
+        sequence: 0,
+        source_time: Timestamp::default(),
+        reception_time: Timestamp::default(),
+        related: None,
+        disposed_generation_count: generations.disposed,
+        no_writers_generation_count: generations.no_writers,
+        sample_rank: 0,
+        generation_rank: 0,
+        absolute_generation_rank: instance.generations.total().wrapping_sub(generations.total()),
+    }
+}
+
+#[inline]
+fn describe_linked(id: Id, sample: &Sample, instance: &Instance, sample_rank: u32, last_generation: u32) -> SampleInfo {
+    let content = &sample.content;
+    SampleInfo {
+        sample_state: sample.state,
+        valid_data: id != instance.notice,
         writer: content.writer,
         sequence: content.sequence,
         source_time: content.source_time,
         reception_time: content.reception_time,
         related: content.extras.as_ref().and_then(|extras| extras.related),
-        disposed_generation_count: sample.generations.disposed,
-        no_writers_generation_count: sample.generations.no_writers,
         sample_rank,
-        generation_rank: last_generation.wrapping_sub(generation),
-        absolute_generation_rank: instance.generations.total().wrapping_sub(generation),
+        generation_rank: last_generation.wrapping_sub(sample.generations.total()),
+        ..describe(instance, sample.generations)
     }
 }

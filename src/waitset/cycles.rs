@@ -1,4 +1,4 @@
-//! The steady clock at a third of its price, for code that times every callback.
+//! The clocks at a third of their price, for code that times every callback and every write.
 //!
 //! Each thread reads the real clock about every 50 µs, and counts processor cycles in between. Nothing is trusted for
 //! longer than that, so there is no calibration, and a counter that jumps or changes pace spoils one interval at most.
@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use super::runtime::system_now;
-use crate::time::Instant;
+use crate::time::{Instant, Now, Timestamp};
 
 /// How many cycles a reading of the real clock serves for.
 const INTERVAL: u64 = 1 << 17;
@@ -26,6 +26,11 @@ struct Anchor {
 
 thread_local!(static ANCHOR: Cell<Anchor> = const { Cell::new(Anchor { cycles: 0, nanos: 0, measured_pace: 0, pace: 0 }) });
 
+thread_local! {
+    /// The last reading of the wall clock, and the start of the interval in which it was made.
+    static WALL: Cell<(u64, Now)> = const { Cell::new((0, Now { steady: Instant::ZERO, wall: Timestamp::from_nanos(0) })) };
+}
+
 #[inline]
 #[expect(unsafe_code, reason = "the intrinsic is declared unsafe")]
 fn cycles() -> u64 {
@@ -44,6 +49,21 @@ pub(super) fn estimate_now() -> Instant {
         return system_now();
     }
     Instant::from_nanos(anchor.nanos + elapsed * anchor.pace / UNIT_PACE)
+}
+
+/// The estimate, and the wall time that goes with it. The first call of each interval reads that for real.
+#[inline]
+pub(super) fn estimate_times(wall_time: impl FnOnce() -> Timestamp) -> Now {
+    let steady = estimate_now();
+    let Anchor { nanos: interval, pace, .. } = ANCHOR.get();
+    let (read_in, reading) = WALL.get();
+    if read_in == interval && pace != 0 {
+        return Now { steady, wall: reading.wall + (steady - reading.steady) };
+    }
+    // The wall clock first, so that estimates lag rather than lead, and the next reading is no step back.
+    let reading = Now { wall: wall_time(), steady: estimate_now() };
+    WALL.set((interval, reading));
+    reading
 }
 
 #[cold]

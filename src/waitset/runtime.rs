@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use super::call_log::CallLog;
 use super::parker::DRIVER;
 use super::{Driver, Parker, lead_time, scope};
-use crate::time::{Instant, Timestamp};
+use crate::time::{Instant, Now, Timestamp};
 
 /// A machine's clocks and threads, real or simulated.
 pub(crate) trait Runtime: Send + Sync {
@@ -24,6 +24,11 @@ pub(crate) trait Runtime: Send + Sync {
     }
 
     fn wall_time(&self) -> Timestamp;
+
+    /// Both times, cheaply, and as rough as [`Self::rough_now`].
+    fn rough_times(&self) -> Now {
+        Now { steady: self.rough_now(), wall: self.wall_time() }
+    }
 
     /// Blocks until `parker` is notified or `deadline` passes, doing I/O meanwhile, and consumes the
     /// notification. May return early. With a deadline in the past it takes in what has already arrived.
@@ -76,6 +81,11 @@ impl Runtime for SystemRuntime {
 
     fn wall_time(&self) -> Timestamp {
         SystemTime::now().into()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn rough_times(&self) -> Now {
+        super::cycles::estimate_times(|| self.wall_time())
     }
 
     fn park(&self, parker: &Arc<Parker>, deadline: Instant) {

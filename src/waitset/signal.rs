@@ -154,7 +154,8 @@ impl Signal {
         if !raised {
             self.0.due.store(Flag::LOWERED.as_nanos(), Release);
         } else if self.0.due() != Flag::RAISED {
-            self.raise_at(Flag::RAISED);
+            self.0.due.store(Flag::RAISED.as_nanos(), Release);
+            self.0.announce();
         }
     }
 

@@ -36,7 +36,6 @@ struct Query {
 }
 
 impl Condition {
-    #[inline]
     pub(super) fn show(&mut self, cache: &HistoryCache) {
         let is_ready =
             self.query.as_mut().map_or(cache.holds(self.states), |query| query.finds_any(cache, self.states));

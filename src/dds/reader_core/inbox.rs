@@ -9,10 +9,10 @@ use crate::cdr::{KeyHash, PayloadKind};
 use crate::dds::EndpointInfo;
 use crate::dds::group::{Arrival, Step};
 use crate::dds::hooks::{self, Hook};
-use crate::history_cache::{Insertion, Now, Source};
+use crate::history_cache::{Insertion, Source};
 use crate::rtps::reader::Sink;
 use crate::rtps::{Change, ChangeKind, Guid, SampleIdentity};
-use crate::time::Timestamp;
+use crate::time::{Now, Timestamp};
 
 /// These are reached only while a filter is slow on another thread, or a subscriber is being accessed.
 const MAX_STEPS: usize = 1 << 16;
@@ -46,23 +46,24 @@ impl Inbox {
 
 impl Intake<'_> {
     #[inline(never)]
-    pub(super) fn offer_to_inbox(&mut self, writer: Guid, key: KeyHash, change: Change) -> Result<(), Change> {
-        let Some(inbox) = &mut self.store.inbox else { return Ok(()) };
+    pub(super) fn offer_to_inbox(&mut self, writer: Guid, key: KeyHash, change: &mut Change) -> bool {
+        let Some(inbox) = &mut self.store.inbox else { return true };
         let is_data = !change.key_only && change.kind == ChangeKind::Alive;
         let len = change.payload.size();
         if is_data && let Some(limit) = self.store.cache.limit_for(key, len) {
             self.account(Insertion::Full(limit), key, SampleIdentity { guid: writer, sequence: change.sequence });
-            return Err(change);
+            return false;
         }
         let fits = inbox.steps.len() < MAX_STEPS
             && inbox.bytes < MAX_BYTES
             && (!is_data || self.store.cache.has_room(inbox.steps.len() + 1, inbox.bytes + len));
         if !fits && !inbox.steps.is_empty() {
-            return Err(change);
+            return false;
         }
         let wanted = is_data || change.kind != ChangeKind::Alive;
-        inbox.push(self.store.matches[&writer].info.clone(), Step::Change(Arrival { key, change, wanted }));
-        Ok(())
+        let arrival = Arrival { key, change: mem::take(change), wanted };
+        inbox.push(self.store.matches[&writer].info.clone(), Step::Change(arrival));
+        true
     }
 
     /// Ends the writer's part in its instances, after what it has sent.

@@ -1,12 +1,13 @@
 //! The way from a writer's ordered changes into the cache.
 
-use super::{ReaderCore, Store};
-use crate::cdr::{DecodeError, KeyHash, PayloadKind};
+use super::{Match, ReaderCore, Store};
+use crate::cdr::{KeyHash, PayloadKind};
 use crate::dds::group::Step;
 use crate::dds::{Count, Event, Limit};
-use crate::history_cache::{Dropped, Insertion, Now};
+use crate::history_cache::{Dropped, Insertion};
 use crate::rtps::reader::Sink;
 use crate::rtps::{Change, ChangeKind, Guid, SampleIdentity};
+use crate::time::Now;
 
 pub(super) struct Intake<'a> {
     pub reader: &'a ReaderCore,
@@ -18,18 +19,17 @@ pub(super) struct Intake<'a> {
 
 impl Intake<'_> {
     /// The payload decides, since some peers send no key hash or one of their own kind. Our own writers' is right.
-    #[inline]
-    fn instance_of(&self, writer: Guid, change: &Change) -> Result<KeyHash, DecodeError> {
+    fn instance_of(&self, writer: Guid, change: &Change) -> Option<KeyHash> {
         let kind = if change.key_only { PayloadKind::Key } else { PayloadKind::Sample };
-        match change.key_hash {
-            _ if !self.reader.info.is_keyed() || change.is_marker() => Ok(KeyHash::default()),
+        let key = match change.key_hash {
+            _ if change.is_marker() => Ok(KeyHash::default()),
             Some(stated) if change.payload.is_empty() || writer.prefix == self.reader.guid().prefix => Ok(stated),
             _ => self.reader.of_type.key_hash_of_payload(&change.payload, kind),
-        }
+        };
+        key.inspect_err(|error| self.reader.report_undecodable(writer, error)).ok()
     }
 
     /// Counts what became of a change. Says whether it has been dealt with.
-    #[inline]
     pub(super) fn account(&mut self, outcome: Insertion, key: KeyHash, change: SampleIdentity) -> bool {
         match outcome {
             Insertion::Stored => {}
@@ -61,23 +61,30 @@ impl Intake<'_> {
 }
 
 impl Sink for Intake<'_> {
-    #[inline]
-    fn offer(&mut self, writer: Guid, mut change: Change) -> Result<(), Change> {
-        let Some(source) = self.store.matches.get(&writer).map(|it| it.source) else { return Ok(()) };
-        let key = self.instance_of(writer, &change).inspect_err(|error| self.reader.report_undecodable(writer, error));
-        let Ok(key) = key else { return Ok(()) };
+    #[inline(always)]
+    fn offer(&mut self, writer: Guid, change: &mut Change) -> bool {
+        let Some(Match { source, .. }) = self.store.matches.get(&writer) else { return true };
+        let key = if self.reader.info.is_keyed() { self.instance_of(writer, change) } else { Some(KeyHash::default()) };
+        let Some(key) = key else { return true };
         if self.store.inbox.is_some() {
             return self.offer_to_inbox(writer, key, change);
         }
         if change.key_only && change.kind == ChangeKind::Alive {
-            return Ok(());
+            return true;
         }
-        let outcome = self.store.cache.insert(&source, key, &mut change, self.now);
-        if !self.account(outcome, key, SampleIdentity { guid: writer, sequence: change.sequence }) {
-            return Err(change);
+        let outcome = self.store.cache.insert(source, key, change, self.now);
+        if outcome != Insertion::Stored
+            && !self.account(outcome, key, SampleIdentity { guid: writer, sequence: change.sequence })
+        {
+            return false;
         }
         self.crowded = self.store.cache.would_evict(key);
-        Ok(())
+        true
+    }
+
+    #[inline]
+    fn is_crowded(&self) -> bool {
+        self.crowded
     }
 
     #[inline]

@@ -19,14 +19,14 @@ use super::hooks::{self, Hook};
 use super::status::Board;
 use super::{EndpointInfo, Losses, SampleInfo, Status};
 use crate::cdr::{DecodeError, TopicType};
-use crate::history_cache::{CachedSample, HistoryCache, KeyExtractor, Now};
+use crate::history_cache::{CachedSample, HistoryCache, KeyExtractor};
 use crate::qos::Reliability;
 use crate::rtps::reader::{self, Sink};
-use crate::rtps::wire::{Malformed, Submessage};
+use crate::rtps::wire::{Malformed, Run, Submessage};
 use crate::rtps::{Change, Guid, SampleIdentity};
 use crate::statistics::Counter;
 use crate::sync::{Mutex, MutexGuard};
-use crate::time::{Instant, Timestamp};
+use crate::time::{Instant, Now, Timestamp};
 use crate::waitset::{Signal, Wakers, runtime};
 use crate::{Error, Result};
 use conditions::Condition;
@@ -157,7 +157,7 @@ impl ReaderCore {
     }
 
     /// Runs `feed` with the way into the cache, then tells those who wait what came of it.
-    #[inline]
+    #[inline(always)]
     fn feed<T>(
         &self,
         state: &mut State,
@@ -181,18 +181,19 @@ impl ReaderCore {
     }
 
     /// Has the signals say what the cache holds.
-    #[inline]
+    #[inline(always)]
     fn show(&self, Store { cache, conditions, .. }: &mut Store) {
         self.signal.set(!cache.is_empty());
         conditions.iter_mut().for_each(|condition| condition.show(cache));
     }
 
+    /// Takes in `submessage`, and as much of the `run` that follows it as the cache has room for.
     #[inline]
     pub(super) fn receive(
         &self,
         writer: Guid,
-        submessage: &Submessage<'_>,
-        time: Option<Timestamp>,
+        (submessage, time): (&Submessage<'_>, Option<Timestamp>),
+        run: Option<Run<'_, '_>>,
         now: Now,
     ) -> Result<Stored, Malformed> {
         let (outcome, stored) = self.feed(&mut self.state.lock(), now, |rtps, intake| {
@@ -207,20 +208,21 @@ impl ReaderCore {
             if let Submessage::Heartbeat(_) = submessage {
                 intake.store.on_heartbeat(writer);
             }
-            outcome
+            outcome?;
+            run.map_or(Ok(()), |mut run| rtps.receive_run(writer, &mut run, now.steady, intake, &*self.shared))
         });
         outcome.map(|()| stored)
     }
 
     /// Takes a change from a writer in this participant, which `overwrote` some before it. False means "no room yet".
     #[inline]
-    pub(super) fn offer_local(&self, writer: Guid, change: Change, overwrote: u64, now: Now) -> bool {
+    pub(super) fn offer_local(&self, writer: Guid, change: &mut Change, overwrote: u64, now: Now) -> bool {
         let state = &mut *self.state.lock();
         let (waits, _) = self.feed(state, now, |_, intake| {
             if intake.store.has_leases {
                 intake.store.renew_lease(writer, now.steady);
             }
-            let refused = intake.offer(writer, change).is_err();
+            let refused = !intake.offer(writer, change);
             let waits = refused && self.info.qos.reliability == Reliability::Reliable;
             if !waits {
                 intake.lost(writer, overwrote + u64::from(refused));
@@ -232,13 +234,13 @@ impl ReaderCore {
     }
 
     /// Reads or takes from the cache, then lets in what was waiting for the room.
-    #[inline]
+    #[inline(always)]
     fn access<T>(&self, access: impl FnOnce(&mut Store) -> T) -> T {
         let mut state = self.state.lock();
         // The alarm may be late, and an expired sample must never come out.
         let is_timed = state.store.cache.next_timer() != Instant::NEVER;
         if is_timed {
-            self.feed(&mut state, self.shared.now(), |_, intake| intake.advance_cache());
+            self.expire(&mut state);
         }
         let outcome = access(&mut state.store);
         state.store.board.set_data_available(false);
@@ -251,7 +253,12 @@ impl ReaderCore {
         outcome
     }
 
-    #[inline]
+    #[cold]
+    fn expire(&self, state: &mut State) {
+        self.feed(state, self.shared.now(), |_, intake| intake.advance_cache());
+    }
+
+    #[inline(always)]
     pub(crate) fn take_next(&self) -> Option<CachedSample> {
         self.access(|store| store.cache.take_next())
     }

@@ -10,11 +10,10 @@ use crate::dds::group::{self, Marker, Stamper, Team};
 use crate::dds::liveliness::Lease;
 use crate::dds::status::Board;
 use crate::dds::{Count, Event, hooks};
-use crate::history_cache::Now;
 use crate::qos::{Liveliness, Qos};
 use crate::rtps::writer::{self, Entry};
 use crate::rtps::{ChangeKind, SequenceNumber};
-use crate::time::Instant;
+use crate::time::{Instant, Now};
 use crate::{Error, Result};
 
 pub(super) struct Duties {

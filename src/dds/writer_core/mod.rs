@@ -18,14 +18,13 @@ use super::serialize::Audience;
 use super::status::Board;
 use super::{EndpointInfo, Event, batching};
 use crate::cdr::KeyHash;
-use crate::history_cache::Now;
-use crate::qos::{Durability, History, Qos};
+use crate::qos::{DestinationOrder, Durability, History, Qos};
 use crate::rtps::discovery::Peer;
 use crate::rtps::wire::Submessage;
 use crate::rtps::writer::{self, Entry, Retention, WaitMark};
 use crate::rtps::{Change, Guid, GuidPrefix, MAX_SAMPLE_SIZE, SequenceNumber};
 use crate::sync::Mutex;
-use crate::time::Instant;
+use crate::time::{Instant, Now};
 use crate::waitset::{Wakers, runtime};
 use crate::{Error, Result};
 use duties::Duties;
@@ -124,10 +123,12 @@ impl WriterCore {
         core
     }
 
+    #[inline]
     pub(crate) fn info(&self) -> &Arc<EndpointInfo> {
         &self.info
     }
 
+    #[inline]
     pub(crate) fn guid(&self) -> Guid {
         self.info.guid
     }
@@ -135,12 +136,17 @@ impl WriterCore {
     /// Writes `entry`, stamped with the time unless it has one, waiting up to `patience` for room in the history.
     #[inline]
     pub(crate) fn write(&self, mut entry: Entry, patience: Duration) -> Result<SequenceNumber> {
+        self.write_from(&mut entry, patience)
+    }
+
+    #[inline(never)]
+    fn write_from(&self, entry: &mut Entry, patience: Duration) -> Result<SequenceNumber> {
         if entry.change.payload.size() > MAX_SAMPLE_SIZE {
             return Err(self.too_large(entry.change.payload.size()));
         }
         let mut state = self.state.lock();
         let was_batching = state.rtps.is_batching();
-        let written = self.try_write(&mut state, &mut entry);
+        let written = self.try_write(&mut state, entry);
         let sent_batch = was_batching && !state.rtps.is_batching();
         drop(state);
         // Acknowledgements free what this thread wrote, which is cheapest on this thread.
@@ -149,7 +155,7 @@ impl WriterCore {
         }
         let outcome = match written {
             Some(outcome) => outcome,
-            None => self.write_when_room(&mut entry, patience),
+            None => self.write_when_room(entry, patience),
         };
         self.shared.lifeline.assert_manually(&*self.shared.port);
         hooks::run_deferred();
@@ -165,7 +171,7 @@ impl WriterCore {
     }
 
     /// Empties `entry` into the history, unless that is full.
-    #[inline]
+    #[inline(always)]
     fn try_write(&self, state: &mut State, entry: &mut Entry) -> Option<Result<SequenceNumber>> {
         if state.closed {
             return Some(Err(Error::Shutdown));
@@ -173,18 +179,48 @@ impl WriterCore {
         state.rtps.history().has_room(&entry.instance).then(|| self.write_now(state, entry))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_now(&self, state: &mut State, entry: &mut Entry) -> Result<SequenceNumber> {
         let runtime = &*self.shared.runtime;
-        let (now, mark) = (Now { steady: runtime.rough_now(), wall: runtime.wall_time() }, batching::mark());
+        // Where timestamps decide the order, an estimate will not do.
+        let now = if self.info.qos.destination_order == DestinationOrder::BySource {
+            self.shared.now()
+        } else {
+            runtime.rough_times()
+        };
         entry.change.source_time.get_or_insert(now.wall);
+        if state.duties.is_none() && state.rtps.would_keep_nothing() && self.pass_to_local_readers(state, entry, now) {
+            return Ok(state.rtps.pass_over());
+        }
+        self.write_to_history(state, entry, now)
+    }
+
+    /// Gives a change straight to the local readers, the last of which gets the payload itself. False if one had no room.
+    #[inline(always)]
+    fn pass_to_local_readers(&self, State { rtps, local, .. }: &mut State, entry: &mut Entry, now: Now) -> bool {
+        let (change, count) = (&mut entry.change, local.len());
+        change.sequence = rtps.history().last() + 1;
+        entry.tailoring.is_none()
+            && (1..).zip(local).all(|(position, reader)| {
+                let offer = |change: &mut Change| reader.core.offer_local(self.guid(), change, 0, now);
+                let is_taken = if position == count { offer(change) } else { offer(&mut change.clone()) };
+                reader.next += SequenceNumber::from(is_taken);
+                is_taken
+            })
+    }
+
+    #[inline]
+    fn write_to_history(&self, state: &mut State, entry: &mut Entry, now: Now) -> Result<SequenceNumber> {
+        let (runtime, mark) = (&*self.shared.runtime, batching::mark());
         if let Some(duties) = &mut state.duties {
             duties.before_write(entry, state.rtps.history().last() + 1, now)?;
             self.arm(state);
         }
         let was_batching = state.rtps.is_batching();
         let sequence = state.rtps.write(entry, now.steady, mark);
-        self.serve_local_readers(state, now);
+        if !state.local.is_empty() {
+            self.serve_local_readers(state, now);
+        }
         if state.rtps.is_batching() {
             state.rtps.write_ended(now.steady, mark);
             if !was_batching {
@@ -237,14 +273,12 @@ impl WriterCore {
     }
 
     /// Sends what is due and tells those who wait. Ends every change of the state.
-    #[inline]
     fn transmit(&self, state: &mut State, now: Instant) {
         state.rtps.transmit(now, &*self.shared);
         state.alarm.ring_by(state.rtps.deadline(), &*self.shared.port);
         state.wakers.wake_all();
     }
 
-    #[inline]
     fn serve_local_readers(&self, State { rtps, local, .. }: &mut State, now: Now) {
         let mut held_from = SequenceNumber::MAX;
         for reader in local {
@@ -254,9 +288,9 @@ impl WriterCore {
                 if entry.is_for(reader.core.guid()) {
                     let Change { sequence, kind, source_time, key_hash, key_only, ref extras, .. } = entry.change;
                     let payload = entry.payload(reader.wants_variant).clone();
-                    let change =
+                    let mut change =
                         Change { sequence, kind, source_time, key_hash, key_only, extras: extras.clone(), payload };
-                    if !reader.core.offer_local(self.guid(), change, overwritten, now) {
+                    if !reader.core.offer_local(self.guid(), &mut change, overwritten, now) {
                         held_from = held_from.min(reader.next);
                         break;
                     }

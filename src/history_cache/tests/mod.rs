@@ -6,7 +6,7 @@ use super::*;
 use crate::payload::Payload;
 use crate::qos::DestinationOrder;
 use crate::rtps::{Change, ChangeKind, Guid};
-use crate::time::Timestamp;
+use crate::time::{Now, Timestamp};
 
 const fn millis(count: u64) -> Duration {
     Duration::from_millis(count)

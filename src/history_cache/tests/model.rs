@@ -197,7 +197,13 @@ fn any_qos() -> impl Strategy<Value = Qos> {
     })
 }
 
-fn any_step() -> impl Strategy<Value = Step> {
+/// Few writers and keys make the long runs from one source that wait in the tail.
+fn any_steps() -> impl Strategy<Value = Vec<Step>> {
+    (1..=3u8, prop::sample::select(&[1, 2, 5][..]))
+        .prop_flat_map(|(writers, keys)| prop::collection::vec(any_step(writers, keys), 1..120))
+}
+
+fn any_step(writers: u8, keys: u32) -> impl Strategy<Value = Step> {
     use ChangeKind as Kind;
     use prop::sample::{select, subsequence};
     let kind = prop_oneof![3 => Just(Kind::Alive), 1 => select(&[Kind::Disposed, Kind::Unregistered, Kind::DisposedAndUnregistered][..])];
@@ -206,25 +212,25 @@ fn any_step() -> impl Strategy<Value = Step> {
         subsequence(&[ViewState::New, ViewState::NotNew][..], 0..=2),
         subsequence(&[Alive, Disposed, NoWriters][..], 0..=3),
     );
-    let any_key = || (0..5u32).prop_map(key);
+    let any_key = || (0..keys).prop_map(key);
     let scope = prop_oneof![
         2 => Just(Scope::All),
         1 => any_key().prop_map(Scope::Instance),
         1 => prop::option::of(any_key()).prop_map(Scope::InstanceAfter),
     ];
-    let access = select(&[Access::Read, Access::Read, Access::Take][..]);
+    let access = select(&[Access::Read, Access::Take][..]);
     let selection = (access, masks, scope, select(&[1, 3, usize::MAX][..]), prop::bool::weighted(0.2));
     prop_oneof![
-        12 => (1..4u8, 0..5u32, kind).prop_map(|(writer, key, kind)| Step::Change { writer, key, kind }),
-        1 => (1..4u8).prop_map(Step::Lose),
-        1 => Just(Step::TakeNext),
+        12 => (1..=writers, 0..keys, kind).prop_map(|(writer, key, kind)| Step::Change { writer, key, kind }),
+        1 => (1..=writers).prop_map(Step::Lose),
+        3 => Just(Step::TakeNext),
         6 => selection.prop_map(|(access, (a, b, c), scope, max, only_even)| {
             Step::Select { access, masks: Masks(a, b, c), scope, max, only_even }
         }),
     ]
 }
 
-fn even_samples(cache: &HistoryCache) -> VecDeque<Ticket> {
+fn even_samples(cache: &mut HistoryCache) -> VecDeque<Ticket> {
     let stored = cache.stored_after(0).into_iter();
     stored
         .filter(|(_, bytes, kind)| *kind == crate::cdr::PayloadKind::Sample && bytes[0] % 2 == 0)
@@ -233,10 +239,10 @@ fn even_samples(cache: &HistoryCache) -> VecDeque<Ticket> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::with_cases(300) })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::with_cases(900) })]
 
     #[test]
-    fn the_cache_agrees_with_a_simple_model(qos in any_qos(), steps in prop::collection::vec(any_step(), 1..120)) {
+    fn the_cache_agrees_with_a_simple_model(qos in any_qos(), steps in any_steps()) {
         let mut cache = HistoryCache::new(&qos, true);
         let mut model = Model { qos, samples: Vec::new(), instances: BTreeMap::new() };
         for (sequence, step) in (1..).zip(steps) {
@@ -262,8 +268,8 @@ proptest! {
                 }
                 Step::Select { access, masks, scope, max, only_even } => {
                     prop_assert_eq!(cache.holds(masks.states()), model.samples.iter().any(|it| masks.admit(it)));
-                    let tickets = even_samples(&cache);
-                    let selector = Selector { states: masks.states(), scope, among: only_even.then_some(&tickets), max };
+                    let tickets = only_even.then(|| even_samples(&mut cache));
+                    let selector = Selector { states: masks.states(), scope, among: tickets.as_ref(), max };
                     let mut got = Vec::new();
                     cache.select(access, selector, |sample| {
                         assert!(!sample.info.valid_data || *sample.payload == sample.info.sequence.to_le_bytes());

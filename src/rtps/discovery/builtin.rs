@@ -120,9 +120,9 @@ pub(super) fn farewell(guid: Guid, key_parameter: u16) -> Change {
 
 /// Discovery takes everything.
 impl Sink for Vec<Change> {
-    fn offer(&mut self, _: Guid, change: Change) -> Result<(), Change> {
-        self.push(change);
-        Ok(())
+    fn offer(&mut self, _: Guid, change: &mut Change) -> bool {
+        self.push(std::mem::take(change));
+        true
     }
 
     fn lost(&mut self, _: Guid, _: u64) {}

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 pub(crate) use budget::Budget;
 pub(crate) use writer_proxy::RemoteWriter;
 
-use super::wire::{Malformed, Submessage};
+use super::wire::{Malformed, Run, Submessage};
 use super::{Change, Guid, Outbox, SequenceNumber};
 use crate::time::{Instant, Timestamp};
 use writer_proxy::{Asker, WriterProxy};
@@ -38,8 +38,14 @@ impl Departures {
 
 /// Takes each writer's changes, in order and once each.
 pub(crate) trait Sink {
-    /// Takes `change`, or gives it back if there is no room. A reliable reader then leaves it unacknowledged.
-    fn offer(&mut self, writer: Guid, change: Change) -> Result<(), Change>;
+    /// Takes what it wants out of `change`, or leaves it whole and gives false if there is no room. A reliable reader
+    /// then leaves it unacknowledged.
+    fn offer(&mut self, writer: Guid, change: &mut Change) -> bool;
+
+    /// Whether the sink would rather be emptied before it is offered more.
+    fn is_crowded(&self) -> bool {
+        false
+    }
 
     /// `count` changes of `writer` will never arrive.
     fn lost(&mut self, writer: Guid, count: u64);
@@ -106,9 +112,39 @@ impl Reader {
         sink: &mut impl Sink,
         outbox: &dyn Outbox,
     ) -> Result<(), Malformed> {
+        self.with_proxy(writer, now, outbox, |proxy, asker| proxy.receive(submessage, source_time, sink, asker))
+    }
+
+    /// Takes in the DATA submessages of `run`, which are all from `writer`, until the sink is crowded.
+    #[inline]
+    pub(crate) fn receive_run(
+        &mut self,
+        writer: Guid,
+        run: &mut Run<'_, '_>,
+        now: Instant,
+        sink: &mut impl Sink,
+        outbox: &dyn Outbox,
+    ) -> Result<(), Malformed> {
+        self.with_proxy(writer, now, outbox, |proxy, asker| {
+            while !sink.is_crowded()
+                && let Some((data, source_time)) = run.next()
+            {
+                proxy.receive(&Submessage::Data(data), source_time, sink, asker)?;
+            }
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn with_proxy(
+        &mut self,
+        writer: Guid,
+        now: Instant,
+        outbox: &dyn Outbox,
+        receive: impl FnOnce(&mut WriterProxy, &mut Asker<'_>) -> Result<(), Malformed>,
+    ) -> Result<(), Malformed> {
         let Some(proxy) = self.writers.get_mut(&writer) else { return Ok(()) };
-        let mut asker = Asker { reader: self.guid, count: &mut self.request_count, now, outbox };
-        let outcome = proxy.receive(submessage, source_time, sink, &mut asker);
+        let outcome = receive(proxy, &mut Asker { reader: self.guid, count: &mut self.request_count, now, outbox });
         self.blocked |= proxy.is_blocked();
         self.deadline = self.deadline.min(proxy.ask_at());
         outcome

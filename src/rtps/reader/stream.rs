@@ -75,7 +75,7 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn on_change(&mut self, mut change: Change, sink: &mut impl Sink) {
+    pub(super) fn on_change(&mut self, change: &mut Change, sink: &mut impl Sink) {
         let sequence = change.sequence;
         if sequence < self.next {
             return;
@@ -85,23 +85,21 @@ impl Stream {
             self.advance(sink);
         }
         if sequence == self.next && !self.is_blocked() {
-            match sink.offer(self.writer, change) {
-                Err(refused) if self.reliable => change = refused,
-                outcome => {
-                    if outcome.is_err() {
-                        sink.lost(self.writer, 1);
-                    }
-                    (self.delivered, self.next, self.started) = (sequence, sequence + 1, true);
-                    if !self.held.is_empty() || !self.irrelevant.is_empty() {
-                        self.advance(sink);
-                    }
-                    return;
+            let is_taken = sink.offer(self.writer, change);
+            if is_taken || !self.reliable {
+                if !is_taken {
+                    sink.lost(self.writer, 1);
                 }
+                (self.delivered, self.next, self.started) = (sequence, sequence + 1, true);
+                if !self.held.is_empty() || !self.irrelevant.is_empty() {
+                    self.advance(sink);
+                }
+                return;
             }
         }
         if !matches!(self.held.get(&sequence), Some((Held::Whole(_), _))) {
             self.release(sequence);
-            self.hold(sequence, change.payload.len(), || Held::Whole(change));
+            self.hold(sequence, change.payload.len(), || Held::Whole(std::mem::take(change)));
         }
     }
 
@@ -126,10 +124,10 @@ impl Stream {
             self.hold(sequence, frag.fragments.sample_size, || Held::Partial(Box::new(Assembly::new(frag.fragments))));
         }
         if let Some((Held::Partial(assembly), _)) = self.held.get_mut(&sequence)
-            && let Some(change) = assembly.add(frag, time)?
+            && let Some(mut change) = assembly.add(frag, time)?
         {
             self.release(sequence);
-            self.on_change(change, sink);
+            self.on_change(&mut change, sink);
         }
         Ok(())
     }
@@ -162,11 +160,11 @@ impl Stream {
                 self.release(*self.held.keys().next().expect("not empty"));
             }
             if self.is_blocked() {
-                let Some((Held::Whole(change), claim)) = self.held.remove(&self.next) else {
+                let Some((Held::Whole(mut change), claim)) = self.held.remove(&self.next) else {
                     unreachable!("blocked on a whole change")
                 };
-                if let Err(refused) = sink.offer(self.writer, change) {
-                    self.held.insert(self.next, (Held::Whole(refused), claim));
+                if !sink.offer(self.writer, &mut change) {
+                    self.held.insert(self.next, (Held::Whole(change), claim));
                     break;
                 }
                 self.held_bytes -= claim.bytes;

@@ -7,7 +7,7 @@ use super::stream::Stream;
 use super::{Budget, Sink};
 use crate::rtps::packer::Packer;
 use crate::rtps::wire::{AckNack, Heartbeat, Malformed, NackFrag, NumberSet, Submessage};
-use crate::rtps::{Guid, Outbox, Route, SequenceNumber};
+use crate::rtps::{Change, Guid, Outbox, Route, SequenceNumber};
 use crate::time::{Instant, Timestamp};
 
 /// The writer's heartbeats drive repair. Our own timer only covers for a writer that has gone quiet.
@@ -123,8 +123,9 @@ impl WriterProxy {
     ) -> Result<(), Malformed> {
         match submessage {
             Submessage::Data(data) => {
-                let change = data.to_change(source_time).inspect_err(|_| self.stream.refuse(data.sequence, sink))?;
-                self.stream.on_change(change, sink);
+                let mut change = Change::default();
+                data.fill(source_time, &mut change).inspect_err(|_| self.stream.refuse(data.sequence, sink))?;
+                self.stream.on_change(&mut change, sink);
             }
             Submessage::DataFrag(frag) => self.stream.on_fragments(frag, source_time, sink)?,
             Submessage::Gap(gap) => {

@@ -29,7 +29,7 @@ pub(crate) struct Data<'a> {
 }
 
 impl<'a> Data<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(flags: u8, body: Cursor<'a>) -> Result<Self, Malformed> {
         let (mut data, _) = Self::parse_shared(flags, body)?;
         match flags & (FLAG_DATA | FLAG_KEY) {
@@ -42,7 +42,7 @@ impl<'a> Data<'a> {
     }
 
     /// Reads what both submessages have, and returns the fixed fields that are left.
-    #[inline]
+    #[inline(always)]
     fn parse_shared(flags: u8, mut body: Cursor<'a>) -> Result<(Self, Cursor<'a>), Malformed> {
         let (_extra_flags, fields_len) = (body.u16()?, body.u16()?);
         let mut fields = body.section(fields_len.into())?;
@@ -61,12 +61,16 @@ impl<'a> Data<'a> {
     }
 
     /// The change, with the attached payload or a copy of its own.
-    #[inline]
     pub(crate) fn to_change(self, source_time: Option<Timestamp>) -> Result<Change, Malformed> {
-        let payload = self.attachment.map_or_else(|| Payload::copy_of(self.payload), Payload::clone);
-        let mut change = Change { payload, ..Change::default() };
-        self.describe(source_time, &mut change)?;
-        Ok(change)
+        let mut change = Change::default();
+        self.fill(source_time, &mut change).map(|()| change)
+    }
+
+    /// Makes that change in place, since moving one that was just written stalls the processor.
+    #[inline(always)]
+    pub(crate) fn fill(&self, source_time: Option<Timestamp>, change: &mut Change) -> Result<(), Malformed> {
+        change.payload = self.attachment.map_or_else(|| Payload::copy_of(self.payload), Payload::clone);
+        self.describe(source_time, change)
     }
 
     /// Fills in all that this says of `change` but the payload.
@@ -156,7 +160,7 @@ impl Emitter<'_> {
     #[inline]
     fn whole_change(&mut self, reader: EntityId, writer: EntityId, change: &Change, content: u8, len: usize) {
         self.change_head(id::DATA, content, change, len, |out| {
-            out.u16(DATA_FIELDS).entity(reader).entity(writer).sequence(change.sequence);
+            out.addressing(DATA_FIELDS, reader, writer, change.sequence);
         });
     }
 
@@ -171,9 +175,17 @@ impl Emitter<'_> {
     ) {
         let content = if change.key_only { FLAG_FRAGMENTED_KEY } else { 0 };
         self.change_head(id::DATA_FRAG, content, change, fragments.bytes_of(number).len(), |out| {
-            out.u16(DATA_FRAG_FIELDS).entity(reader).entity(writer).sequence(change.sequence);
+            out.addressing(DATA_FRAG_FIELDS, reader, writer, change.sequence);
             out.u32(number).u16(1).u16(fragments.fragment_size as u16).u32(fragments.sample_size as u32);
         });
+    }
+
+    /// The fields that both submessages start with, in one write. The first is the unused extra flags.
+    #[inline]
+    fn addressing(&mut self, fields_len: u16, reader: EntityId, writer: EntityId, sequence: SequenceNumber) {
+        let [a, b] = self.ordered_u16(fields_len);
+        let (high, low) = (self.ordered_u32((sequence >> 32) as u32), self.ordered_u32(sequence as u32));
+        self.words([[0, 0, a, b], reader.0.to_be_bytes(), writer.0.to_be_bytes(), high, low]);
     }
 
     #[inline]
@@ -181,7 +193,7 @@ impl Emitter<'_> {
         let has_qos = inline_qos::is_needed(change);
         let flags = if has_qos { content | FLAG_INLINE_QOS } else { content };
         self.submessage(id, flags, len.next_multiple_of(4), |out| {
-            fields(out.u16(0));
+            fields(out);
             if has_qos {
                 inline_qos::emit(change, out);
             }

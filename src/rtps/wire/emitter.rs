@@ -26,8 +26,19 @@ impl<'a> Emitter<'a> {
         self
     }
 
+    /// Appends several words with one check for room.
     #[inline]
-    fn ordered_u16(&self, value: u16) -> [u8; 2] {
+    pub(super) fn words<const N: usize>(&mut self, words: [[u8; 4]; N]) -> &mut Self {
+        self.bytes(words.as_flattened())
+    }
+
+    #[inline]
+    pub(super) fn ordered_u32(&self, value: u32) -> [u8; 4] {
+        if self.order == ByteOrder::Big { value.to_be_bytes() } else { value.to_le_bytes() }
+    }
+
+    #[inline]
+    pub(super) fn ordered_u16(&self, value: u16) -> [u8; 2] {
         if self.order == ByteOrder::Big { value.to_be_bytes() } else { value.to_le_bytes() }
     }
 
@@ -38,7 +49,7 @@ impl<'a> Emitter<'a> {
 
     #[inline]
     pub(crate) fn u32(&mut self, value: u32) -> &mut Self {
-        self.bytes(&if self.order == ByteOrder::Big { value.to_be_bytes() } else { value.to_le_bytes() })
+        self.bytes(&self.ordered_u32(value))
     }
 
     pub(crate) fn i32(&mut self, value: i32) -> &mut Self {
@@ -62,7 +73,8 @@ impl<'a> Emitter<'a> {
     #[inline]
     pub(crate) fn timestamp(&mut self, time: Timestamp) -> &mut Self {
         let since_epoch = time - Timestamp::from_nanos(0);
-        self.u32(u32::try_from(since_epoch.as_secs()).unwrap_or(u32::MAX)).u32(fraction_of(since_epoch))
+        let seconds = u32::try_from(since_epoch.as_secs()).unwrap_or(u32::MAX);
+        self.words([self.ordered_u32(seconds), self.ordered_u32(fraction_of(since_epoch))])
     }
 
     pub(crate) fn duration(&mut self, duration: Duration) -> &mut Self {

@@ -97,8 +97,7 @@ impl Interpreter {
                 id::GAP => return Ok(Some(Submessage::Gap(Gap::parse(body)?))),
                 id::ACKNACK => return Ok(Some(Submessage::AckNack(AckNack::parse(flags, body)?))),
                 id::NACK_FRAG => return Ok(Some(Submessage::NackFrag(NackFrag::parse(body)?))),
-                id::INFO_TS if flags & FLAG_INVALIDATE != 0 => self.timestamp = None,
-                id::INFO_TS => self.timestamp = body.timestamp()?,
+                id::INFO_TS => self.timestamp = read_time(flags, body)?,
                 id::INFO_DST => self.destination = body.prefix()?,
                 id::INFO_SRC => {
                     let _unused = body.u32()?;
@@ -115,7 +114,13 @@ impl Interpreter {
         Ok(None)
     }
 
+    /// The DATA submessages that come next with the same endpoints as `first`, which is what a batch is made of.
     #[inline]
+    pub(crate) fn run_after<'a>(&mut self, first: &Data<'_>, datagram: &'a [u8]) -> Run<'_, 'a> {
+        Run { message: self, datagram, endpoints: (first.reader, first.writer) }
+    }
+
+    #[inline(always)]
     fn split_next<'a>(&mut self, datagram: &'a [u8]) -> Result<(u8, u8, Cursor<'a>), Malformed> {
         let &[id, flags, ref rest @ ..] = &datagram[self.offset..] else {
             return Err(Malformed("a submessage header is cut short"));
@@ -130,6 +135,39 @@ impl Interpreter {
         self.offset += 4 + len;
         Ok((id, flags, rest.section(len).map_err(|_| Malformed("a submessage is longer than its datagram"))?))
     }
+}
+
+/// See [`Interpreter::run_after`]. Whatever ends it, a fault included, is left for [`Interpreter::next`].
+pub(crate) struct Run<'m, 'a> {
+    message: &'m mut Interpreter,
+    datagram: &'a [u8],
+    endpoints: (EntityId, EntityId),
+}
+
+impl<'a> Iterator for Run<'_, 'a> {
+    type Item = (Data<'a>, Option<Timestamp>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut ahead = *self.message;
+        let (mut id, mut flags, mut body) = ahead.split_next(self.datagram).ok()?;
+        if id == id::INFO_TS {
+            ahead.timestamp = read_time(flags, body).ok()?;
+            (id, flags, body) = ahead.split_next(self.datagram).ok()?;
+        }
+        let data = if id == id::DATA { Data::parse(flags, body).ok()? } else { return None };
+        // One without bytes may have an attachment.
+        if (data.reader, data.writer) != self.endpoints || data.payload.is_empty() {
+            return None;
+        }
+        (self.message.offset, self.message.timestamp) = (ahead.offset, ahead.timestamp);
+        Some((data, ahead.timestamp))
+    }
+}
+
+#[inline]
+fn read_time(flags: u8, mut body: Cursor<'_>) -> Result<Option<Timestamp>, Malformed> {
+    if flags & FLAG_INVALIDATE != 0 { Ok(None) } else { body.timestamp() }
 }
 
 fn read_source(cursor: &mut Cursor<'_>) -> Result<(VendorId, GuidPrefix), Malformed> {

@@ -16,7 +16,7 @@ pub(crate) use cursor::{ByteOrder, Cursor, Malformed};
 pub(crate) use data::{Data, DataFrag, Fragments};
 pub(crate) use emitter::Emitter;
 pub use message::VendorId;
-pub(crate) use message::{HEADER_LEN, Interpreter, PROTOCOL_VERSION, Submessage};
+pub(crate) use message::{HEADER_LEN, Interpreter, PROTOCOL_VERSION, Run, Submessage};
 pub(crate) use number_set::NumberSet;
 pub(crate) use parameters::ParameterList;
 

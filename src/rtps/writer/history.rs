@@ -99,6 +99,7 @@ impl History {
         Self { retention, slots: VecDeque::new(), len: 0, bytes: 0, instances: HashMap::default(), last: 0, settled: 1 }
     }
 
+    #[inline]
     pub(crate) fn retention(&self) -> &Retention {
         &self.retention
     }
@@ -115,6 +116,18 @@ impl History {
         self.last
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Gives the next number to a change that is not stored.
+    #[inline]
+    pub(super) fn pass_over(&mut self) -> SequenceNumber {
+        self.last += 1;
+        self.last
+    }
+
     /// Whether a change to `instance` fits. Two always do, so that one can travel while the next is written.
     #[inline]
     pub(crate) fn has_room(&self, instance: &KeyHash) -> bool {
@@ -128,7 +141,7 @@ impl History {
     /// The oldest change held from `sequence` on.
     #[inline]
     pub(crate) fn next_from(&self, sequence: SequenceNumber) -> Option<&Entry> {
-        self.slots.range(self.position(sequence)..).find_map(|slot| slot.entry.as_ref())
+        (self.position(sequence)..self.slots.len()).find_map(|index| self.slots[index].entry.as_ref())
     }
 
     /// Numbers `entry` and stores it, dropping its instance's oldest change if that is at its depth.
@@ -152,7 +165,7 @@ impl History {
     #[inline]
     pub(super) fn settle(&mut self, frontier: SequenceNumber) {
         if !self.retention.durable {
-            while !self.slots.is_empty() && self.first() < frontier {
+            while self.slots.front().is_some_and(|slot| slot.sequence < frontier) {
                 self.remove_at(0);
             }
         } else if self.retention.keyed {

@@ -48,6 +48,7 @@ impl Writer {
         }
     }
 
+    #[inline]
     pub(crate) fn history(&self) -> &History {
         &self.history
     }
@@ -131,6 +132,19 @@ impl Writer {
             self.release_batch();
         }
         sequence
+    }
+
+    /// Whether a change that the local readers took at once would leave the history as soon as it came.
+    #[inline]
+    pub(crate) fn would_keep_nothing(&self) -> bool {
+        self.links.is_empty() && self.history.is_empty() && !self.history.retention().durable
+    }
+
+    /// Uses up a number for such a change.
+    #[inline]
+    pub(crate) fn pass_over(&mut self) -> SequenceNumber {
+        self.released = self.history.pass_over();
+        self.released
     }
 
     /// Notes when a write returned, since the time spent sending is no pause in a burst.
