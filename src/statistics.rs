@@ -2,8 +2,16 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::console;
+use crate::time::AtomicInstant;
+use crate::waitset::runtime;
+
+/// A counter warns once in this long.
+const WARNING_PERIOD: Duration = Duration::from_secs(60);
+/// The warnings that may come at once where each tells of another fault.
+const DISTINCT_WARNINGS: u32 = 100;
 
 /// Makes, from one list, the public struct of numbers and the counters behind it.
 macro_rules! counters {
@@ -44,27 +52,64 @@ counters! {
     send_errors,
     /// Peers that were given up on because their lease ended in silence.
     expired_peers,
+    /// Participants that were ignored: past a limit, or with no address that can be used.
+    refused_peers,
+    /// Writers and readers of peers that were ignored past a limit.
+    refused_endpoints,
+    /// Announcements from another domain, or with a domain tag.
+    other_domains,
+    /// Pairs of a writer and a reader, one of them ours, whose types or QoS kept them apart.
+    incompatible_pairs,
+    /// Submessages from or for an endpoint that is not matched. A few are normal whenever endpoints come and go.
+    unmatched,
+    /// Shared-memory links that could not be made or broke, which left their traffic to UDP.
+    shared_memory_failures,
+    /// Datagrams that were dropped because a peer on this host had left its ring full.
+    ring_overflows,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Counter(AtomicU64);
+pub(crate) struct Counter {
+    count: AtomicU64,
+    /// Each warning moves this on by a period. Threads that race can only let an extra one through.
+    warned_until: AtomicInstant,
+}
 
 impl Counter {
-    /// Counts one, and warns at the 1st, 16th, 256th and so on, so that a flood cannot fill the log.
+    /// Counts one, and warns unless it has within a minute. So a flood cannot fill the log, nor hide a later fault.
     #[cold]
     pub(crate) fn report(&self, what: fmt::Arguments<'_>) {
-        let count = self.add(1);
-        if count.is_power_of_two() && count.ilog2().is_multiple_of(4) {
-            console::warn!("{what} ({count} so far)");
+        self.add(1);
+        if self.may_warn(1) {
+            console::warn!("{what} ({} so far)", self.get());
         }
     }
 
-    /// Counts what needs no warning, such as a repair. Returns the new total.
-    pub(crate) fn add(&self, count: u64) -> u64 {
-        self.0.fetch_add(count, Relaxed).wrapping_add(count)
+    /// Like [`Self::report`] where each warning tells of another fault, so that many may come at once.
+    #[cold]
+    pub(crate) fn report_each(&self, what: fmt::Arguments<'_>) {
+        self.add(1);
+        if self.may_warn(DISTINCT_WARNINGS) {
+            console::warn!("{what}");
+        }
+    }
+
+    fn may_warn(&self, at_once: u32) -> bool {
+        let now = runtime::current().now();
+        let ahead = self.warned_until.get() - now;
+        let may_warn = ahead <= WARNING_PERIOD * (at_once - 1);
+        if may_warn {
+            self.warned_until.set(now + ahead + WARNING_PERIOD);
+        }
+        may_warn
+    }
+
+    /// Counts what needs no warning, such as a repair.
+    pub(crate) fn add(&self, count: u64) {
+        self.count.fetch_add(count, Relaxed);
     }
 
     pub(crate) fn get(&self) -> u64 {
-        self.0.load(Relaxed)
+        self.count.load(Relaxed)
     }
 }

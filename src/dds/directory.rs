@@ -13,7 +13,6 @@ use super::routes::Routes;
 use super::status::Board;
 use super::type_hash;
 use super::writer_core::WriterCore;
-use crate::console;
 use crate::qos::{Liveliness, Reliability};
 use crate::rtps::discovery::{Discovery, Event};
 use crate::rtps::{Guid, GuidPrefix, SequenceNumber};
@@ -70,6 +69,8 @@ pub(super) struct Directory {
     unaware: BTreeMap<GuidPrefix, Vec<(Guid, Arc<WriterCore>)>>,
     /// By writer and reader: what acknowledges the samples of a remote writer whose type hash was refused.
     stand_ins: BTreeMap<(Guid, Guid), Arc<ReaderCore>>,
+    /// A topic that all peers share and that carries too little to be worth a shared-memory link to each.
+    pub quiet_topic: &'static str,
     pub observers: Vec<Observer>,
     /// Woken by each event.
     pub wakers: Wakers,
@@ -83,8 +84,20 @@ impl Directory {
         discovery: Discovery,
         alarm: AlarmClock,
     ) -> Self {
-        let (topics, announcements, unaware, stand_ins, observers, wakers) = Default::default();
-        Self { shared, routes, discovery, topics, announcements, unaware, stand_ins, observers, wakers, alarm }
+        let (topics, announcements, unaware, stand_ins, quiet_topic, observers, wakers) = Default::default();
+        Self {
+            shared,
+            routes,
+            discovery,
+            topics,
+            announcements,
+            unaware,
+            stand_ins,
+            quiet_topic,
+            observers,
+            wakers,
+            alarm,
+        }
     }
 
     /// Every known endpoint, by topic.
@@ -144,11 +157,16 @@ impl Directory {
     /// Sends what discovery has to send and acts on what it has learnt. Ends every use of the directory.
     pub(super) fn settle(&mut self, now: Instant) {
         self.discovery.transmit(now, &*self.shared);
+        self.apply_events(now);
+        self.alarm.ring_by(self.discovery.deadline(), &*self.shared.port);
+    }
+
+    /// Acts on what discovery has learnt. [`Self::settle`] follows.
+    pub(super) fn apply_events(&mut self, now: Instant) {
         while let Some(event) = self.discovery.next_event() {
             self.apply(&event, now);
             self.tell(event);
         }
-        self.alarm.ring_by(self.discovery.deadline(), &*self.shared.port);
     }
 
     /// Sends the liveliness assertions that are due. [`Self::settle`] follows.
@@ -173,11 +191,6 @@ impl Directory {
             Event::ParticipantFound(info) => {
                 let peer = self.discovery.peers().get(&info.guid.prefix);
                 self.routes.lock().last_heard.extend(peer.map(|peer| (info.guid.prefix, peer.last_heard.clone())));
-                if let Ok(links) = self.shared.port.same_host()
-                    && let Some(address) = peer.and_then(|peer| peer.neighbour_address(&self.shared.network))
-                {
-                    links.meet(info.guid.prefix, address);
-                }
             }
             Event::ParticipantLost(info) => {
                 self.routes.lock().last_heard.remove(&info.guid.prefix);
@@ -258,9 +271,9 @@ impl Directory {
             Verdict::Apart => self.part(writer, reader),
             Verdict::Incompatible(reason) => {
                 let (topic, writer_guid, reader_guid) = (&writer.info.topic, writer.info.guid, reader.info.guid);
-                console::warn!(
+                self.shared.counters.incompatible_pairs.report_each(format_args!(
                     "on topic {topic:?}, writer {writer_guid} and reader {reader_guid} cannot match: {reason}"
-                );
+                ));
                 writer.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&reader.info))));
                 reader.core.iter().for_each(|core| core.with_board(|board| board.record(reason.event(&writer.info))));
                 self.part(writer, reader);
@@ -286,6 +299,13 @@ impl Directory {
     fn join(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>, now: Instant) {
         self.dismiss_stand_in(writer.info.guid, reader.info.guid);
         let peer_of = |endpoint: &EndpointInfo| self.discovery.peers().get(&endpoint.guid.prefix);
+        if writer.info.topic != self.quiet_topic
+            && let Ok(links) = self.shared.port.same_host()
+            && let Some(peer) = peer_of(&writer.info).or_else(|| peer_of(&reader.info))
+            && let Some(address) = peer.neighbour_address(&self.shared.network)
+        {
+            links.meet(peer.info.guid.prefix, address);
+        }
         match (&writer.core, &reader.core) {
             (Some(writer_core), Some(reader_core)) => {
                 reader_core.match_local(&writer.info, writer_core);

@@ -311,6 +311,11 @@ impl Participant {
         self.core().inspect(|directory| directory.observers.push(observer))
     }
 
+    /// Has matches on `topic` alone set up no shared memory.
+    pub(crate) fn set_quiet_topic(&self, topic: &'static str) -> Result<()> {
+        self.core().inspect(|directory| directory.quiet_topic = topic)
+    }
+
     pub(crate) fn downgrade(&self) -> WeakParticipant {
         WeakParticipant(Arc::downgrade(&self.0))
     }

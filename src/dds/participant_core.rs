@@ -82,8 +82,7 @@ impl ParticipantCore {
             self.inspect(|directory| directory.local_writers().cloned().collect::<Vec<_>>()).unwrap_or_default();
         writer_core::linger(&writers);
         let Some(mut directory) = self.directory.lock().take() else { return };
-        let now = self.shared.runtime.now();
-        directory.discovery.say_goodbye(now, &*self.shared);
+        directory.discovery.say_goodbye(&*self.shared);
         self.shared.port.close();
         self.shared.shutdown.set(true);
         directory.local_writers().for_each(|writer| writer.close());

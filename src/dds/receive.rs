@@ -133,9 +133,7 @@ impl Reception<'_> {
         let outcome = self.participant.inspect(|directory| {
             let outcome = directory.discovery.receive(message, submessage, from, now, outbox);
             // What follows in this datagram may be for the endpoints just announced.
-            if directory.discovery.has_events() {
-                directory.settle(now);
-            }
+            directory.apply_events(now);
             outcome
         });
         (self.followed, self.asked_discovery) = (None, true);
@@ -149,8 +147,9 @@ impl Reception<'_> {
             self.answer();
             self.asked_writer = self.participant.routes.lock().writers.get(&entity).cloned();
         }
-        if let Some(writer) = &self.asked_writer {
-            writer.receive(message.source, submessage, self.now.steady);
+        match &self.asked_writer {
+            Some(writer) => writer.receive(message.source, submessage, self.now.steady),
+            None => self.participant.shared.counters.unmatched.add(1),
         }
     }
 
@@ -161,7 +160,7 @@ impl Reception<'_> {
         if self.followed.as_ref().is_none_or(|(followed, _)| *followed != writer) {
             self.followed = Some((writer, self.participant.routes.lock().followers.get(&writer).cloned()));
         }
-        let Some((_, Some(readers))) = &self.followed else { return };
+        let Some((_, Some(readers))) = &self.followed else { return self.participant.shared.counters.unmatched.add(1) };
         if matches!(submessage, Submessage::Data(_) | Submessage::DataFrag(_)) {
             self.participant.shared.lifeline.note_write_by(writer.prefix, self.now.steady);
         }

@@ -25,10 +25,15 @@ impl Participant {
         if guid.prefix == self.guid().prefix {
             return Some(Route::InProcess);
         }
-        let is_spindle = self.core().inspect(|directory| {
-            directory.discovery.peers().get(&guid.prefix).map(|peer| peer.info.spindle_version().is_some())
+        let stranger = self.core().inspect(|directory| {
+            let peer = directory.discovery.peers().get(&guid.prefix)?;
+            Some(match (peer.info.spindle_version(), peer.neighbour_address(&self.shared().network)) {
+                (None, _) => "it does not run Spindle",
+                (_, None) => "it is on another host",
+                _ => "the two have no topic in common yet",
+            })
         });
-        let stranger = if is_spindle.ok()?? { "it is on another host" } else { "it does not run Spindle" };
+        let stranger = stranger.ok()??;
         let status = match self.shared().port.same_host() {
             Ok(links) => links.status(guid.prefix).unwrap_or_else(|| Err(stranger.into())),
             Err(reason) => Err(reason.into()),

@@ -15,11 +15,12 @@ use super::environment::{Environment, Inbox, Port, random_prefix};
 use super::{Config, DiscoveryRange};
 use crate::rtps::GuidPrefix;
 use crate::rtps::discovery::{Network, Ports};
+use crate::statistics::Counters;
 use crate::sync::Mutex;
 use crate::time::{AtomicInstant, Instant};
 use crate::transport::{Bell, Poller, UdpTransport, shm};
 use crate::waitset::runtime;
-use crate::{Error, Result, console};
+use crate::{Error, Result};
 use background::Background;
 use intake::Intake;
 use seat::Seat;
@@ -98,7 +99,7 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
         };
         (Some(Arc::new(transport)), network)
     };
-    let rings = open_rings(config, prefix);
+    let rings = open_rings(config, prefix, &counters);
     let links = rings.as_ref().map(|rings| rings.sender().clone()).map_err(String::clone);
     let (id, rings) = (reactor.ports_opened.fetch_add(1, Relaxed), Mutex::new(rings.ok()));
     let port = Arc::new(UdpPort { reactor, id, transport, links, rings, busy_polls: config.busy_poll.into() });
@@ -106,12 +107,15 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
     Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix, counters })
 }
 
-fn open_rings(config: &Config, prefix: GuidPrefix) -> Result<shm::Receiver, String> {
+fn open_rings(config: &Config, prefix: GuidPrefix, counters: &Arc<Counters>) -> Result<shm::Receiver, String> {
     if !config.shared_memory || config.range == DiscoveryRange::Off {
         return Err("shared memory is turned off".into());
     }
-    let opened = shm::Receiver::open(prefix).map_err(|error| format!("shared memory cannot be set up: {error}"));
-    opened.inspect_err(|reason| console::warn!("all traffic goes by UDP: {reason}"))
+    let opened = shm::Receiver::open(prefix, counters.clone())
+        .map_err(|error| format!("shared memory cannot be set up: {error}"));
+    opened.inspect_err(|reason| {
+        counters.shared_memory_failures.report_each(format_args!("all traffic goes by UDP: {reason}"))
+    })
 }
 
 /// Has the background thread call `ready` whenever `socket` gets data. A process can set this once.

@@ -44,6 +44,7 @@ impl Directory {
     pub(in crate::ros) fn new(participant: &Participant) -> Result<Arc<Self>> {
         let of_type = message::topic_type();
         let qos = Qos::latched();
+        participant.set_quiet_topic(TOPIC)?;
         let directory = Arc::new(Self {
             participant: participant.clone(),
             writer: RawWriter::raw(participant, TOPIC, qos.clone(), of_type.clone(), is_humble)?,

@@ -1,5 +1,7 @@
 //! A built-in reliable topic: one writer and one reader, matched with those of every peer that has them.
 
+use std::time::Duration;
+
 use super::peer::Peer;
 use crate::cdr::KeyHash;
 use crate::payload::Payload;
@@ -10,6 +12,9 @@ use crate::time::Instant;
 
 /// How many changes a peer that we have given up on can miss, and still be told which endpoints have gone.
 const CHANGES_KEPT_FOR_ABSENT_PEERS: SequenceNumber = 1024;
+/// The same for a peer that keeps its lease but has not acknowledged for [`STALLED_AFTER`].
+const CHANGES_KEPT_FOR_STALLED_PEERS: SequenceNumber = 16_384;
+const STALLED_AFTER: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Topic {
@@ -47,6 +52,8 @@ pub(super) struct Builtin {
     pub reader: Reader,
     /// Up to this change, farewells are kept even when all known peers have them.
     keep_farewells_until: SequenceNumber,
+    /// The newest change at a time less than [`STALLED_AFTER`] ago.
+    checkpoint: (Instant, SequenceNumber),
 }
 
 impl Builtin {
@@ -64,6 +71,7 @@ impl Builtin {
             writer: Writer::new(prefix.with(topic.writer()), retention),
             reader: Reader::new(prefix.with(topic.reader())),
             keep_farewells_until: 0,
+            checkpoint: (Instant::ZERO, 0),
         }
     }
 
@@ -93,16 +101,28 @@ impl Builtin {
         sequence
     }
 
-    pub(super) fn transmit(&mut self, now: Instant, outbox: &dyn Outbox) {
+    /// Sends what is due to `peer`, and returns when more is. Nothing is asked again before `retry_from`.
+    pub(super) fn serve(
+        &mut self,
+        peer: GuidPrefix,
+        now: Instant,
+        retry_from: Instant,
+        outbox: &dyn Outbox,
+    ) -> Instant {
+        let writer_due = self.writer.transmit_to(peer, now, retry_from, outbox);
+        writer_due.min(self.reader.transmit_to(peer.with(self.topic.writer()), now, outbox).max(retry_from))
+    }
+
+    /// Forgets the endpoints whose end no peer needs to be told of any more.
+    pub(super) fn drop_farewells(&mut self, now: Instant) {
         let last = self.writer.history().last();
         let is_keeping = last < self.keep_farewells_until;
         self.writer.hold_from(if is_keeping { last - CHANGES_KEPT_FOR_ABSENT_PEERS } else { SequenceNumber::MAX });
-        self.writer.transmit(now, outbox);
-        self.reader.transmit(now, outbox);
-    }
-
-    pub(super) fn deadline(&self) -> Instant {
-        self.writer.deadline().min(self.reader.deadline())
+        let mut overdue = 0;
+        if now >= self.checkpoint.0 + STALLED_AFTER {
+            overdue = std::mem::replace(&mut self.checkpoint, (now, last)).1 - CHANGES_KEPT_FOR_STALLED_PEERS;
+        }
+        self.writer.settle(overdue, now);
     }
 }
 

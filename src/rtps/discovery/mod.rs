@@ -1,18 +1,20 @@
 //! Finding participants and their endpoints, and noticing when they go: SPDP, SEDP and leases (RTPS 2.5, 8.5).
 
+mod agenda;
 mod announcer;
 mod builtin;
+mod bundle;
 mod endpoint_info;
+mod limits;
 mod network;
 mod participant_info;
 mod peer;
 mod pid;
 mod policies;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use endpoint_info::EndpointInfo;
 pub use network::DiscoveryRange;
@@ -23,16 +25,13 @@ pub(crate) use peer::Peer;
 use super::reader::Budget;
 use super::wire::{Interpreter, Malformed, ParameterList, Submessage};
 use super::{Change, ChangeKind, EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
+use crate::statistics::Counters;
 use crate::time::Instant;
 use announcer::Announcer;
 use builtin::{Builtin, Topic, announcement, farewell};
+use bundle::Bundle;
 
-const MAX_PEERS: usize = 4096;
-const MAX_ENDPOINTS_PER_PEER: usize = 1 << 16;
 const REASSEMBLY_BYTES: usize = 1 << 30;
-/// A newcomer is greeted at once, then at doubling intervals from this until it answers.
-const FIRST_GREETING_INTERVAL: Duration = Duration::from_millis(20);
-const MAX_GREETINGS: u32 = 7;
 /// Announcements that were overtaken by their sender's goodbye are ignored for this many departures.
 const REMEMBERED_GOODBYES: usize = 64;
 const REMEMBERED_WITHOUT_ADDRESS: usize = 16;
@@ -63,8 +62,15 @@ pub(crate) struct Discovery {
     announcer: Announcer,
     builtins: [Builtin; 3],
     peers: BTreeMap<GuidPrefix, Peer>,
-    /// No lease ends and no greeting is due before this.
-    peers_due: Instant,
+    /// Each peer, by when it is next to be served.
+    agenda: BTreeSet<(Instant, GuidPrefix)>,
+    bundle: Bundle,
+    /// When the latest changes of our endpoints go to all peers, and the earliest that the next ones may.
+    news_due: Instant,
+    gathers_until: Instant,
+    /// When the greetings that have been given a turn will all have had it.
+    greeting_until: Instant,
+    endpoint_bytes: usize,
     said_goodbye: VecDeque<GuidPrefix>,
     without_address: VecDeque<(Arc<ParticipantInfo>, IpAddr)>,
     budget: Arc<Budget>,
@@ -75,11 +81,16 @@ impl Discovery {
     pub(crate) fn new(local: &ParticipantInfo, network: Arc<Network>, seed: u64, now: Instant) -> Self {
         Self {
             prefix: local.guid.prefix,
-            announcer: Announcer::new(local, network.announcement_targets(), seed, now),
+            announcer: Announcer::new(local, &network, seed, now),
             network,
             builtins: Topic::ALL.map(|topic| Builtin::new(topic, local.guid.prefix)),
             peers: BTreeMap::new(),
-            peers_due: Instant::NEVER,
+            agenda: BTreeSet::new(),
+            bundle: Bundle::default(),
+            news_due: Instant::NEVER,
+            gathers_until: Instant::ZERO,
+            greeting_until: Instant::ZERO,
+            endpoint_bytes: 0,
             said_goodbye: VecDeque::new(),
             without_address: VecDeque::new(),
             budget: Budget::new(REASSEMBLY_BYTES, None),
@@ -102,10 +113,6 @@ impl Discovery {
         has_all(Topic::Publications) && has_all(Topic::Subscriptions)
     }
 
-    pub(crate) fn has_events(&self) -> bool {
-        !self.events.is_empty()
-    }
-
     pub(crate) fn next_event(&mut self) -> Option<Event> {
         self.events.pop_front()
     }
@@ -113,10 +120,12 @@ impl Discovery {
     /// Announces a local endpoint, or its new QoS. The result is for [`Self::knows_writer`].
     pub(crate) fn announce(&mut self, endpoint: &EndpointInfo, now: Instant) -> SequenceNumber {
         let topic = Topic::announcing(endpoint.guid.entity);
+        self.spread_news();
         self.builtins[topic as usize].write(announcement(endpoint.guid, &endpoint.to_payload()), now)
     }
 
     pub(crate) fn withdraw(&mut self, endpoint: Guid, now: Instant) {
+        self.spread_news();
         self.builtins[Topic::announcing(endpoint.entity) as usize].write(farewell(endpoint, pid::ENDPOINT_GUID), now);
     }
 
@@ -133,12 +142,13 @@ impl Discovery {
         let key = self.prefix.with(EntityId(1 + u32::from(manual)));
         let payload = [&[0, 1, 0, 0][..], &key.to_bytes(), &[0; 4]].concat();
         self.builtins[Topic::Liveliness as usize].write(announcement(key, &payload), now);
+        self.news_due = now;
     }
 
     /// Tells everyone that this participant is leaving, and forgets them.
-    pub(crate) fn say_goodbye(&mut self, now: Instant, outbox: &dyn Outbox) {
-        self.announcer.say_goodbye(self.peers.values().map(|peer| peer.discovery_route.address), now, outbox);
-        while let Some(&prefix) = self.peers.keys().next() {
+    pub(crate) fn say_goodbye(&mut self, outbox: &dyn Outbox) {
+        self.announcer.say_goodbye(self.peers.values().map(|peer| peer.discovery_route.address), outbox);
+        while let Some(&prefix) = self.peers.keys().next_back() {
             self.remove_peer(prefix);
         }
     }
@@ -152,29 +162,40 @@ impl Discovery {
         now: Instant,
         outbox: &dyn Outbox,
     ) -> Result<(), Malformed> {
-        let (_, writer) = submessage.endpoints();
-        if let (EntityId::SPDP_WRITER, Submessage::Data(data)) = (writer, submessage) {
-            return self.on_participant_change(message, &data.to_change(None)?, from, now);
+        let ((_, writer), source, counters) = (submessage.endpoints(), message.source, outbox.counters());
+        match (writer, submessage) {
+            (EntityId::SPDP_WRITER, Submessage::Data(data)) => {
+                return self.on_participant_change(message, &data.to_change(None)?, from, now, counters);
+            }
+            // A neighbour has not heard from us.
+            (EntityId::SPDP_WRITER, Submessage::AckNack(_)) => self.greet(source, now),
+            _ => {}
         }
         let Some(topic) = Topic::ALL.into_iter().find(|topic| topic.writer() == writer) else { return Ok(()) };
+        self.touch(source);
+        let Some(peer) = self.peers.get_mut(&source) else {
+            counters.unmatched.add(1);
+            return Ok(());
+        };
         let builtin = &mut self.builtins[topic as usize];
         if submessage.is_for_writer() {
-            builtin.writer.receive(message.source, submessage, now);
-            if let Some(peer) = self.peers.get_mut(&message.source) {
-                (peer.has_answered, peer.greet_at) = (true, Instant::NEVER);
-                self.events
-                    .extend((topic == Topic::Publications).then_some(Event::WritersAcknowledged(message.source)));
+            builtin.writer.receive(source, submessage, now);
+            if !std::mem::replace(&mut peer.has_answered, true) {
+                peer.greet_at = Instant::NEVER;
             }
+            self.events.extend((topic == Topic::Publications).then_some(Event::WritersAcknowledged(source)));
             return Ok(());
         }
         let mut changes = Vec::new();
-        let outcome =
-            builtin.reader.receive(message.source.with(writer), (submessage, None), now, &mut changes, outbox);
+        let outcome = {
+            let bundler = self.bundle.over(outbox, peer.discovery_route.max_datagram);
+            builtin.reader.receive(source.with(writer), (submessage, None), now, &mut changes, &bundler)
+        };
         // One bad change does not hold up those behind it.
         changes.iter().fold(outcome, |outcome, change| {
             outcome.and(match topic {
-                Topic::Liveliness => self.on_liveliness(message.source, change),
-                _ => self.on_endpoint_change(message.source, change),
+                Topic::Liveliness => self.on_liveliness(source, change),
+                _ => self.on_endpoint_change(source, change, counters),
             })
         })
     }
@@ -185,6 +206,7 @@ impl Discovery {
         change: &Change,
         from: IpAddr,
         now: Instant,
+        counters: &Counters,
     ) -> Result<(), Malformed> {
         if change.kind != ChangeKind::Alive {
             if self.peers.contains_key(&message.source)
@@ -200,10 +222,12 @@ impl Discovery {
         let prefix = info.guid.prefix;
         let in_our_domain =
             info.domain.is_none_or(|domain| domain == self.network.ports.domain) && info.domain_tag.is_empty();
+        counters.other_domains.add((!in_our_domain).into());
         if !in_our_domain
             || prefix == self.prefix
             || prefix == GuidPrefix::UNKNOWN
             || self.said_goodbye.contains(&prefix)
+            || !self.make_room_for_peer(prefix, change.payload.len(), counters)
         {
             return Ok(());
         }
@@ -211,64 +235,61 @@ impl Discovery {
             Some(peer) if info.discovery_addresses.contains(&peer.discovery_route.address) => {
                 peer.last_heard.set(now);
                 peer.info = Arc::new(info);
-                self.peers_due = self.peers_due.min(peer.lease_ends());
-                Ok(())
             }
-            _ => self.add_peer(info, from, now),
+            _ => self.add_peer(info, from, now, counters),
         }
+        self.peers.entry(prefix).and_modify(|peer| peer.announcement_len = change.payload.len());
+        self.touch(prefix);
+        Ok(())
     }
 
     /// Adds a newcomer, or starts afresh with a peer that has left the address at which we knew it.
-    fn add_peer(&mut self, info: ParticipantInfo, from: IpAddr, now: Instant) -> Result<(), Malformed> {
+    fn add_peer(&mut self, info: ParticipantInfo, from: IpAddr, now: Instant, counters: &Counters) {
         let prefix = info.guid.prefix;
         let info = Arc::new(info);
+        let remembered = self.without_address.len();
         self.without_address.retain(|(known, _)| known.guid != info.guid);
         let Some(peer) = Peer::new(info.clone(), from, &self.network, &self.budget, now) else {
+            if self.without_address.len() == remembered {
+                let why = "it announces no address that can be used from here";
+                counters.refused_peers.report(format_args!("ignoring participant {prefix} at {from}: {why}"));
+            }
             self.without_address.truncate(REMEMBERED_WITHOUT_ADDRESS - 1);
             self.without_address.push_front((info, from));
-            return Ok(());
+            return;
         };
         self.remove_peer(prefix);
-        if self.peers.len() >= MAX_PEERS {
-            return Err(Malformed("there are more participants than the limit of 4,096"));
-        }
         self.builtins.iter_mut().for_each(|builtin| builtin.add_peer(&peer, now));
         self.events.push_back(Event::ParticipantFound(peer.info.clone()));
         self.peers.insert(prefix, peer);
-        self.peers_due = now;
-        Ok(())
+        self.greet(prefix, now);
     }
 
     fn remove_peer(&mut self, prefix: GuidPrefix) {
         let Some(peer) = self.peers.remove(&prefix) else { return };
+        self.agenda.remove(&(peer.due, prefix));
+        self.endpoint_bytes -= peer.endpoint_bytes;
         self.builtins.iter_mut().for_each(|builtin| builtin.remove_peer(&peer));
         self.events.extend(peer.endpoints.into_values().map(Event::EndpointLost));
         self.events.push_back(Event::ParticipantLost(peer.info));
     }
 
-    fn on_endpoint_change(&mut self, source: GuidPrefix, change: &Change) -> Result<(), Malformed> {
-        let Some(peer) = self.peers.get_mut(&source) else { return Ok(()) };
+    fn on_endpoint_change(
+        &mut self,
+        source: GuidPrefix,
+        change: &Change,
+        counters: &Counters,
+    ) -> Result<(), Malformed> {
+        let Some(peer) = self.peers.get(&source) else { return Ok(()) };
         if change.kind != ChangeKind::Alive {
-            let entity = key_of(change, pid::ENDPOINT_GUID)?.entity;
-            self.events.extend(peer.endpoints.remove(&entity).map(Event::EndpointLost));
+            self.remove_endpoint(source, key_of(change, pid::ENDPOINT_GUID)?.entity);
             return Ok(());
         }
-        let info = Arc::new(EndpointInfo::parse(&change.payload, peer.info.vendor)?);
+        let info = EndpointInfo::parse(&change.payload, peer.info.vendor)?;
         if info.guid.prefix != source {
             return Err(Malformed("a participant announces another's endpoint"));
         }
-        match peer.endpoints.get(&info.guid.entity) {
-            Some(known) if *known == info => return Ok(()),
-            Some(known) if (&known.topic, &known.locators) != (&info.topic, &info.locators) => {
-                self.events.push_back(Event::EndpointLost(known.clone()));
-            }
-            None if peer.endpoints.len() >= MAX_ENDPOINTS_PER_PEER => {
-                return Err(Malformed("a participant has more endpoints than the limit of 65,536"));
-            }
-            _ => {}
-        }
-        peer.endpoints.insert(info.guid.entity, info.clone());
-        self.events.push_back(Event::EndpointFound(info));
+        self.add_endpoint(Arc::new(info), counters);
         Ok(())
     }
 
@@ -278,42 +299,6 @@ impl Discovery {
             self.events.push_back(Event::LivelinessAsserted { participant, manual: kind == [0, 0, 0, 2] });
         }
         Ok(())
-    }
-
-    pub(crate) fn transmit(&mut self, now: Instant, outbox: &dyn Outbox) {
-        if now >= self.peers_due {
-            self.tend_peers(now, outbox);
-        }
-        if now >= self.announcer.due() {
-            self.announcer.announce(self.peers.values().map(|peer| peer.discovery_route.address), now, outbox);
-        }
-        self.builtins.iter_mut().for_each(|builtin| builtin.transmit(now, outbox));
-    }
-
-    /// Drops the peers whose leases have ended, and greets those that may not know us yet.
-    fn tend_peers(&mut self, now: Instant, outbox: &dyn Outbox) {
-        let expired: Vec<_> =
-            self.peers.iter().filter(|(_, peer)| now >= peer.lease_ends()).map(|(&prefix, _)| prefix).collect();
-        for prefix in expired {
-            self.builtins.iter_mut().for_each(Builtin::expect_return_of_peer);
-            self.remove_peer(prefix);
-            let silent = format_args!("gave up on participant {prefix}, which has been silent for its whole lease");
-            outbox.counters().expired_peers.report(silent);
-        }
-        self.peers_due = Instant::NEVER;
-        for peer in self.peers.values_mut() {
-            if now >= peer.greet_at {
-                self.announcer.send_to(peer.discovery_route.address, outbox);
-                let wait = FIRST_GREETING_INTERVAL * (1 << peer.greetings);
-                peer.greetings += 1;
-                peer.greet_at = if peer.greetings < MAX_GREETINGS { now + wait } else { Instant::NEVER };
-            }
-            self.peers_due = self.peers_due.min(peer.greet_at).min(peer.lease_ends());
-        }
-    }
-
-    pub(crate) fn deadline(&self) -> Instant {
-        self.builtins.iter().map(Builtin::deadline).fold(self.peers_due.min(self.announcer.due()), Instant::min)
     }
 }
 

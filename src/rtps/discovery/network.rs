@@ -156,6 +156,12 @@ impl Network {
             .collect()
     }
 
+    /// The discovery ports of this host above those that every announcement goes to.
+    pub(super) fn unprobed_ports(&self) -> Vec<SocketAddr> {
+        let above = Ports::all_in(self.ports.domain).skip(PROBED_INDICES.max(self.ports.index + 1).into());
+        above.map(|ports| SocketAddr::new(LOOPBACK, ports.discovery())).collect()
+    }
+
     /// The best of the addresses that a peer announces, given the one that its datagram came from.
     pub(super) fn choose(&self, announced: &[SocketAddr], heard_from: IpAddr) -> Option<SocketAddr> {
         let on_this_host = self.is_this_host(heard_from);

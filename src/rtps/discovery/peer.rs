@@ -29,6 +29,12 @@ pub(crate) struct Peer {
     /// When to announce ourselves to it again, until it shows that it knows us.
     pub(super) greet_at: Instant,
     pub(super) greetings: u32,
+    /// Its place on the agenda.
+    pub(super) due: Instant,
+    /// Whether it is one of ours on this host.
+    pub(super) is_neighbour: bool,
+    pub(super) announcement_len: usize,
+    pub(super) endpoint_bytes: usize,
 }
 
 impl Peer {
@@ -47,12 +53,16 @@ impl Peer {
             discovery_route,
             heard_from,
             has_answered: false,
+            is_neighbour: info.spindle_version().is_some() && network.is_this_host(discovery_route.address.ip()),
             info,
             endpoints: BTreeMap::new(),
             last_heard: Arc::new(AtomicInstant::new(now)),
             budget: Budget::new(REASSEMBLY_BYTES_PER_PEER, Some(overall.clone())),
-            greet_at: now,
+            greet_at: Instant::NEVER,
             greetings: 0,
+            due: Instant::NEVER,
+            announcement_len: 0,
+            endpoint_bytes: 0,
         })
     }
 

@@ -188,6 +188,13 @@ impl Reader {
         }
     }
 
+    /// Like [`Self::transmit`] for one writer alone. Returns when to call it again.
+    pub(crate) fn transmit_to(&mut self, writer: Guid, now: Instant, outbox: &dyn Outbox) -> Instant {
+        let Some(proxy) = self.writers.get_mut(&writer) else { return Instant::NEVER };
+        proxy.ask_if_due(&mut Asker { reader: self.guid, count: &mut self.request_count, now, outbox });
+        proxy.ask_at()
+    }
+
     #[inline]
     pub(crate) fn deadline(&self) -> Instant {
         self.deadline

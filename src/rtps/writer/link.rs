@@ -137,7 +137,7 @@ impl Link {
         self.readers.iter().any(|reader| reader.owes_answer(self.next))
     }
 
-    fn has_backlog(&self, released: SequenceNumber) -> bool {
+    pub(super) fn has_backlog(&self, released: SequenceNumber) -> bool {
         self.next <= released || !self.unsent.is_empty() || self.readers.iter().any(ReaderProxy::has_requests)
     }
 

@@ -2,6 +2,7 @@
 
 mod batch;
 mod burst;
+mod by_peer;
 mod history;
 mod link;
 mod reader_proxy;
@@ -58,9 +59,10 @@ impl Writer {
         let wants_history = reader.durable && self.history.retention().durable;
         let start = if wants_history { self.history.first() } else { unwritten };
         let shares = |link: &Link| link.route == reader.route && link.wants_variant == reader.wants_variant;
-        let index = self.links.iter().position(shares).unwrap_or_else(|| {
-            self.links.push(Link::new(reader.route, reader.wants_variant, unwritten));
-            self.links.len() - 1
+        let links = self.links_to(reader.guid.prefix);
+        let index = links.clone().find(|&index| shares(&self.links[index])).unwrap_or_else(|| {
+            self.links.insert(links.end, Link::new(reader.route, reader.wants_variant, unwritten));
+            links.end
         });
         self.links[index].add(ReaderProxy::new(reader, start, now));
     }
@@ -115,8 +117,8 @@ impl Writer {
     }
 
     fn find(&self, reader: Guid) -> Option<(usize, usize)> {
-        let links = self.links.iter().enumerate().filter(|(_, link)| link.route.participant == reader.prefix);
-        links.filter_map(|(at, link)| Some((at, link.readers.iter().position(|proxy| proxy.guid == reader)?))).next()
+        let position = |link: &Link| link.readers.iter().position(|proxy| proxy.guid == reader);
+        self.links_to(reader.prefix).find_map(|at| Some((at, position(&self.links[at])?)))
     }
 
     /// Moves a change out of `entry` into the history, which must have room. `mark` tells a burst from separate writes.

@@ -127,3 +127,38 @@ fn a_program_restarted_within_its_lease_is_a_new_participant() {
     writer.wait_for_acknowledgments(PATIENCE).unwrap();
     assert_eq!(numbers(&reader), [1, 2, 3, 4]);
 }
+
+#[test]
+fn a_cut_that_outlasts_only_one_lease_is_mended_with_all_that_changed_meanwhile() {
+    for leases in [[10, 60], [60, 10]] {
+        let sim = Simulation::with_seed(9);
+        let hosts = [sim.host("near"), sim.host("far")];
+        let config = |side: usize| Config::default().lease(Duration::from_secs(leases[side]));
+        let [near, far] = [0, 1].map(|side| hosts[side].participant(config(side)).unwrap());
+        let qos = Qos::reliable().keep_all().transient_local();
+        let (writer, reader) = (near.writer("topic", qos.clone()).unwrap(), far.reader("topic", qos.clone()).unwrap());
+        let passing = [&near, &far].map(|side| side.writer::<Blob>("gone", qos.clone()).unwrap());
+        writer.wait_for_readers(1, PATIENCE).unwrap();
+        writer.write(&blob(1, 8)).unwrap();
+        writer.wait_for_acknowledgments(PATIENCE).unwrap();
+        assert_eq!(numbers(&reader), [1]);
+
+        sim.links().partition();
+        pass(&sim, Duration::from_secs(30));
+        assert_eq!(near.peers().len() + far.peers().len(), 1);
+        assert_eq!(near.statistics().expired_peers + far.statistics().expired_peers, 1);
+        drop(passing);
+        let _new = [&near, &far].map(|side| side.writer::<Blob>("new", qos.clone()).unwrap());
+        writer.write(&blob(2, 8)).unwrap();
+        sim.links().heal();
+        pass(&sim, Duration::from_secs(4));
+
+        for side in [&near, &far] {
+            let topics = Vec::from_iter(side.endpoints().iter().map(|endpoint| endpoint.topic.clone()));
+            assert_eq!(topics, ["new", "new", "topic", "topic"]);
+        }
+        // A reader that forgot the writer asks again for what it had acknowledged.
+        let reader_forgot = leases[0] == 10;
+        assert_eq!(numbers(&reader), if reader_forgot { &[1, 2][..] } else { &[2] });
+    }
+}

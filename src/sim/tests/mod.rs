@@ -2,6 +2,7 @@
 
 mod batching;
 mod discovery;
+mod fleet;
 mod malformed;
 mod reliability;
 

@@ -42,8 +42,9 @@ impl Ledger {
 
 /// What became of a datagram.
 pub(super) enum Sent {
-    /// It is in the ring, or lost.
     Done,
+    /// The ring has been full for too long.
+    Dropped,
     NoRoom,
     NotAccepted,
 }
@@ -110,7 +111,7 @@ impl Outbound {
         if !self.ring.has_room(len)? {
             let now = now();
             self.full_since = self.full_since.min(now);
-            return Ok(if now < self.full_since + PATIENCE { Sent::NoRoom } else { Sent::Done });
+            return Ok(if now < self.full_since + PATIENCE { Sent::NoRoom } else { Sent::Dropped });
         }
         self.full_since = Instant::NEVER;
         let mut label: Label = [segment as u32, 0, 0, 0, 0];

@@ -10,8 +10,8 @@ use super::control::{self, Connection};
 use super::inbound::Inbound;
 use super::watcher::{Watched, Watcher};
 use super::{Record, Sender};
-use crate::console;
 use crate::rtps::GuidPrefix;
+use crate::statistics::Counters;
 use crate::transport::Bell;
 
 /// Several times the participants that a domain can have on one host.
@@ -38,11 +38,11 @@ pub(crate) struct Receiver {
 }
 
 impl Receiver {
-    pub(crate) fn open(participant: GuidPrefix) -> io::Result<Self> {
+    pub(crate) fn open(participant: GuidPrefix, counters: Arc<Counters>) -> io::Result<Self> {
         let (listener, watcher) = (control::listen(participant)?, Arc::new(Watcher::new()?));
         watcher.watch(&listener, Watched::Listener)?;
         let doorbell = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        let sender = Arc::new(Sender::new(watcher.clone()));
+        let sender = Arc::new(Sender::new(watcher.clone(), counters));
         Ok(Self { listener, doorbell, watcher, sender, callers: Vec::new(), links: Vec::new(), turn: 0 })
     }
 
@@ -72,14 +72,32 @@ impl Receiver {
     }
 
     fn admit_callers(&mut self) {
-        while let Ok(caller) = Connection::accept(&self.listener) {
+        loop {
+            let caller = match Connection::accept(&self.listener) {
+                Ok(caller) => caller,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return,
+                Err(error) => return self.report(&error),
+            };
             // Another user finds out for itself why it is turned away.
-            if caller.check_user().is_ok()
-                && self.callers.len() + self.links.len() < MAX_LINKS
-                && self.watcher.watch(&caller, Watched::Inbound(caller.as_fd().as_raw_fd())).is_ok()
-            {
-                self.callers.push(caller);
+            if caller.check_user().is_err() {
+                continue;
             }
+            if self.callers.len() + self.links.len() >= MAX_LINKS {
+                self.report(&io::Error::other(format!("there are {MAX_LINKS} links, which is the limit")));
+                continue;
+            }
+            match self.watcher.watch(&caller, Watched::Inbound(caller.as_fd().as_raw_fd())) {
+                Ok(()) => self.callers.push(caller),
+                Err(error) => self.report(&error),
+            }
+        }
+    }
+
+    #[cold]
+    fn report(&self, error: &io::Error) {
+        if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) {
+            let what = format_args!("a participant on this host is to send by UDP, not shared memory: {error}");
+            self.sender.counters.shared_memory_failures.report_each(what);
         }
     }
 
@@ -90,7 +108,7 @@ impl Receiver {
             match Inbound::answer(&caller, self.doorbell.as_fd()) {
                 Ok(None) => self.callers.push(caller),
                 Ok(Some(ring)) => self.links.push(Inbound::new(caller, ring)),
-                Err(error) => report(&error),
+                Err(error) => self.report(&error),
             }
         }
         if let Some(index) = self.links.iter().position(|link| is_it(&link.connection)) {
@@ -102,7 +120,7 @@ impl Receiver {
     /// Drops a link that is broken, or that has ended and been read to its end.
     #[inline]
     fn settle<T>(&mut self, index: usize, outcome: io::Result<T>) -> Option<T> {
-        let (link, outcome) = (&self.links[index], outcome.inspect_err(report).ok());
+        let (link, outcome) = (&self.links[index], outcome.inspect_err(|error| self.report(error)).ok());
         if outcome.is_none() || (link.has_ended && link.ring.is_empty()) {
             self.links.swap_remove(index);
         }
@@ -137,12 +155,5 @@ impl Receiver {
     #[inline]
     pub(crate) fn ask_for_wake_up(&self) -> bool {
         self.links.iter().all(|link| link.ring.ask_for_wake_up())
-    }
-}
-
-#[cold]
-fn report(error: &io::Error) {
-    if !matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe) {
-        console::warn!("a participant on this host is to send by UDP, not shared memory: {error}");
     }
 }

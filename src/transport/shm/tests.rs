@@ -21,7 +21,7 @@ fn fresh_prefix() -> GuidPrefix {
 
 fn open() -> (Receiver, GuidPrefix) {
     let prefix = fresh_prefix();
-    (Receiver::open(prefix).unwrap(), prefix)
+    (Receiver::open(prefix, Arc::default()).unwrap(), prefix)
 }
 
 fn drain(receiver: &mut Receiver) -> Vec<(Vec<u8>, Option<Payload>)> {
