@@ -1,97 +1,108 @@
-//! Runs Spindle, Cyclone DDS's `ddsperf` and bare sockets in turn on the same work, and prints the ratios.
+//! Runs Spindle, its peers and the bare limits in turn on the same work, and says which goals are met.
 //!
-//! `cargo bench --features cli --bench compare [-- TABLE...]` needs `ddsperf`, `nft`, `ip` and `unshare`.
-//! It moves itself into a network namespace that has only loopback.
+//! `benches/compare/run --help` builds all of them and lists the options. docs/performance.md has the method.
 
+mod against_ourselves;
+mod against_peers;
 mod bare;
-mod bare_shared;
-mod contenders;
-mod loss;
-mod process;
-mod same_host;
+mod contender;
+mod contract;
+mod footprint;
+mod ours;
+mod plot;
+mod race;
+mod report;
+#[path = "../support/mod.rs"]
+mod support;
+mod turn;
 
-use std::env;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::time::Instant;
 
-/// The machine's speed drifts, so the contenders alternate and each cell is the median of this many turns.
-const TURNS: usize = 3;
-const INSIDE_NAMESPACE: &str = "SPINDLE_COMPARE_INSIDE";
-const TABLES: [(&str, fn()); 6] = [
-    ("round-trip", round_trips),
-    ("throughput", throughput),
-    ("loss", loss::table),
-    ("same-host-round-trip", same_host::round_trips),
-    ("same-host-large", same_host::large_messages),
-    ("same-host-throughput", same_host::throughput),
+use clap::Parser;
+
+use contender::Contender;
+use contract::Job;
+use report::Section;
+
+type Measure = fn(&Options) -> Section;
+
+const SECTIONS: [(&str, Measure); 11] = [
+    ("round-trips", |options| against_peers::section(options, against_peers::round_trips)),
+    ("throughput", |options| against_peers::section(options, against_peers::throughput)),
+    ("paced", |options| against_peers::section(options, against_peers::pacing)),
+    ("other-sizes", |options| against_peers::section(options, against_peers::sizes)),
+    ("largest-size", |options| against_peers::section(options, against_peers::largest)),
+    ("other-kinds", |options| against_peers::section(options, against_peers::kinds)),
+    ("subscribers", |options| against_peers::section(options, against_peers::subscribers)),
+    ("ethernet-frames", |options| against_peers::section(options, against_peers::veth)),
+    ("interfaces", against_ourselves::interfaces),
+    ("on-one-computer", against_ourselves::same_host),
+    ("footprint", footprint::section),
 ];
 
-fn main() {
-    let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    if env::var_os(INSIDE_NAMESPACE).is_none() {
-        let prepare = r#"ip link set lo up multicast on && ip route add 224.0.0.0/4 dev lo && exec "$@""#;
-        let mut unshare = Command::new("unshare");
-        unshare.args(["--map-root-user", "--net", "sh", "-c", prepare, "sh"]).arg(env::current_exe().unwrap());
-        panic!("cannot run unshare: {}", unshare.args(arguments).env(INSIDE_NAMESPACE, "1").exec());
+/// Compare Spindle with its peers, in private network namespaces
+#[derive(Parser)]
+#[command(bin_name = "benches/compare/run")]
+struct Options {
+    /// The sections to measure [default: all]
+    #[arg(value_parser = SECTIONS.map(|(name, _)| name))]
+    sections: Vec<String>,
+    /// Then put the latest whole run of every section in docs/performance.md, and draw its plot
+    #[arg(long)]
+    write: bool,
+    /// Measure only the cases whose names contain this, in the sections that have many
+    #[arg(long, value_name = "TEXT")]
+    case: Option<String>,
+    /// Leave out all other peers and limits
+    #[arg(long, value_name = "CONTENDER", value_delimiter = ',')]
+    against: Vec<Contender>,
+    /// How many turns each contender gets
+    #[arg(long, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    turns: Option<usize>,
+    /// How long a turn is, to give a profiler time
+    #[arg(long)]
+    millis: Option<u64>,
+    /// Show each turn
+    #[arg(long)]
+    verbose: bool,
+    /// Cargo passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Options {
+    fn wants(&self, case: &str) -> bool {
+        self.case.as_ref().is_none_or(|text| case.contains(text))
     }
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [bare::ECHO] => bare::echo(),
-        [bare_shared::ECHO, descriptor, size] => bare_shared::echo(descriptor, size.parse().unwrap()),
-        [loss::RECEIVE, count] => loss::receive(count.parse().unwrap()),
-        ref wanted => {
-            let names = TABLES.map(|(name, _)| name);
-            assert!(wanted.iter().all(|name| names.contains(name)), "the tables are {names:?}");
-            TABLES.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(name)).for_each(|(_, table)| table());
+
+    fn includes(&self, contender: Contender) -> bool {
+        contender == Contender::Spindle || self.against.is_empty() || self.against.contains(&contender)
+    }
+
+    fn is_whole(&self) -> bool {
+        self.case.is_none() && self.against.is_empty() && self.turns.is_none() && self.millis.is_none()
+    }
+}
+
+fn main() {
+    support::isolate();
+    match std::env::args().nth(1).as_deref() {
+        Some("--play-spindle") => return ours::play(Job::from_arguments()).unwrap(),
+        Some("--play-bare") => return bare::play(Job::from_arguments()),
+        _ => {}
+    }
+    let options = Options::parse();
+    for (name, measure) in SECTIONS {
+        if options.sections.is_empty() || options.sections.iter().any(|wanted| wanted == name) {
+            println!("\n{name}\n");
+            let (start, section) = (Instant::now(), measure(&options));
+            println!("\n({:.0?})", start.elapsed());
+            if options.is_whole() {
+                section.save(name);
+            }
         }
     }
-}
-
-fn round_trips() {
-    println!("\nRound trip over UDP, p50 in µs\n");
-    println!("| Size | Spindle | ddsperf | Bare UDP | Spindle / ddsperf | Spindle / bare |\n|---|---|---|---|---|---|");
-    for size in [64, 64 << 10, 1 << 20] {
-        let [ours, theirs, bare] = medians(|| {
-            [
-                contenders::spindle_round_trip(size, &["--transport", "udp"]),
-                contenders::ddsperf_round_trip(size),
-                bare::round_trip(size),
-            ]
-        });
-        println!(
-            "| {} | {ours:.1} | {theirs:.1} | {bare:.1} | {:.2} | {:.2} |",
-            show_size(size),
-            ours / theirs,
-            ours / bare
-        );
-    }
-}
-
-fn throughput() {
-    println!("\nReliable keep-all throughput over UDP, messages per second, none lost\n");
-    println!("| Size | Spindle | ddsperf | Spindle / ddsperf |\n|---|---|---|---|");
-    for size in [64, 1 << 10, 1 << 20] {
-        let [ours, theirs] = medians(|| {
-            [contenders::spindle_throughput(size, &["--transport", "udp"]), contenders::ddsperf_throughput(size)]
-        });
-        println!("| {} | {ours:.0} | {theirs:.0} | {:.2} |", show_size(size), ours / theirs);
-    }
-}
-
-/// The median of each contender's figure over the turns.
-fn medians<const N: usize>(mut turn: impl FnMut() -> [f64; N]) -> [f64; N] {
-    let turns: Vec<_> = (0..TURNS).map(|_| turn()).collect();
-    std::array::from_fn(|contender| median(turns.iter().map(|figures| figures[contender]).collect()))
-}
-
-fn median(mut figures: Vec<f64>) -> f64 {
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
-}
-
-fn show_size(bytes: usize) -> String {
-    match bytes {
-        0x10_0000.. => format!("{} MiB", bytes >> 20),
-        0x400.. => format!("{} KiB", bytes >> 10),
-        _ => format!("{bytes} B"),
+    if options.write {
+        report::write_manual(&SECTIONS.map(|(name, _)| name));
     }
 }
