@@ -134,7 +134,8 @@ impl<'a> Encoder<'a> {
         self.delimited(extensibility != Extensibility::Final, |encoder| body(encoder, mutable))?;
         if mutable && !self.rules.xcdr2 {
             self.align(4);
-            self.numbers(&[PID_LIST_END, 0]);
+            // Table 34 gives the terminator this flag.
+            self.numbers(&[PID_MUST_UNDERSTAND | PID_LIST_END, 0]);
         }
         Ok(())
     }

@@ -61,15 +61,42 @@ fn consume(pattern: &str, wanted: char) -> Option<&str> {
 /// Whether the set that begins `pattern` holds `wanted`, and what follows the set. `None` if it is never closed.
 fn bracket(pattern: &str, wanted: char) -> Option<(bool, &str)> {
     let negated = pattern.strip_prefix(['!', '^']);
-    let body = negated.unwrap_or(pattern);
-    // A `]` in the first place is a member.
-    let (end, _) = body.char_indices().skip(1).find(|&(_, c)| c == ']')?;
-    let mut members = body[..end].chars();
-    let mut found = false;
-    while let Some(low) = members.next() {
-        let is_range = members.as_str().len() > 1 && members.as_str().starts_with('-');
-        let high = if is_range { members.nth(1)? } else { low };
-        found |= (low..=high).contains(&wanted);
+    let mut rest = negated.unwrap_or(pattern).chars();
+    let (mut found, mut is_first) = (false, true);
+    loop {
+        if let Some((is_member, after)) = class(rest.as_str(), wanted) {
+            (found, rest) = (found | is_member, after.chars());
+        } else {
+            let low = match rest.next()? {
+                // A `]` in the first place is a member.
+                ']' if !is_first => return Some((found != negated.is_some(), rest.as_str())),
+                '\\' => rest.next()?,
+                low => low,
+            };
+            let is_range = rest.as_str().starts_with('-') && !rest.as_str().starts_with("-]");
+            let high = if is_range { rest.nth(1)? } else { low };
+            found |= (low..=high).contains(&wanted);
+        }
+        is_first = false;
     }
-    Some((found != negated.is_some(), &body[end + 1..]))
+}
+
+/// If `pattern` begins with a class such as `[:digit:]`, whether that holds `wanted`, and what follows it.
+fn class(pattern: &str, wanted: char) -> Option<(bool, &str)> {
+    let rest = pattern.strip_prefix("[:")?;
+    let classes = [
+        ("alnum:]", wanted.is_ascii_alphanumeric()),
+        ("alpha:]", wanted.is_ascii_alphabetic()),
+        ("blank:]", matches!(wanted, ' ' | '\t')),
+        ("cntrl:]", wanted.is_ascii_control()),
+        ("digit:]", wanted.is_ascii_digit()),
+        ("graph:]", wanted.is_ascii_graphic()),
+        ("lower:]", wanted.is_ascii_lowercase()),
+        ("print:]", matches!(wanted, ' '..='~')),
+        ("punct:]", wanted.is_ascii_punctuation()),
+        ("space:]", matches!(wanted, ' ' | '\t'..='\r')),
+        ("upper:]", wanted.is_ascii_uppercase()),
+        ("xdigit:]", wanted.is_ascii_hexdigit()),
+    ];
+    classes.into_iter().find_map(|(name, is_member)| Some((is_member, rest.strip_prefix(name)?)))
 }

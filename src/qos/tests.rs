@@ -76,6 +76,10 @@ fn partitions_match_by_name_or_by_pattern_on_one_side() {
         ("arm[1-3]", "arm-", false),
         ("arm[!1-3]", "arm4", true),
         ("arm[]a-]", "arm-", true),
+        ("arm[[:digit:]]", "arm7", true),
+        ("arm[![:digit:]x]", "arm7", false),
+        ("arm[[:upper:]_]?", "arm_7", true),
+        ("arm[a\\]]", "arm]", true),
         ("arm[1", "arm1", false),
         ("\\a*", "ab", true),
     ];

@@ -33,6 +33,8 @@ pub(crate) struct Extras {
     /// The request that a reply answers, or where a request wants its reply.
     pub related: Option<SampleIdentity>,
     pub coherence: Coherence,
+    /// The only readers that it is for, if it names any (RTPS 2.5, 8.7.7). It is read but never written.
+    pub directed_to: Vec<Guid>,
 }
 
 /// Stands for the set of a publisher's writers.
@@ -64,6 +66,11 @@ pub(crate) struct Change {
 }
 
 impl Change {
+    #[inline]
+    pub(crate) fn is_for(&self, reader: Guid) -> bool {
+        self.extras.as_ref().is_none_or(|it| it.directed_to.is_empty() || it.directed_to.contains(&reader))
+    }
+
     /// Whether it is about no instance, as when it only ends a coherent set.
     #[inline]
     pub(crate) fn is_marker(&self) -> bool {

@@ -64,6 +64,9 @@ impl Sink for Intake<'_> {
     #[inline(always)]
     fn offer(&mut self, writer: Guid, change: &mut Change) -> bool {
         let Some(Match { source, .. }) = self.store.matches.get(&writer) else { return true };
+        if !change.is_for(self.reader.guid()) {
+            return true;
+        }
         let key = if self.reader.info.is_keyed() { self.instance_of(writer, change) } else { Some(KeyHash::default()) };
         let Some(key) = key else { return true };
         if self.store.inbox.is_some() {

@@ -54,7 +54,7 @@ impl EndpointInfo {
                 pid::TYPE_NAME => info.type_name = value.string()?,
                 pid::GROUP_GUID => info.group = Some(value.guid()?),
                 pid::UNICAST_LOCATOR => push_locator(&mut info.locators, &mut value)?,
-                _ => policies::read(&mut info.qos, id, &mut value)?,
+                _ => policies::read(&mut info.qos, guid.entity.is_reader(), id, &mut value)?,
             }
         }
         if info.topic.is_empty() || info.type_name.is_empty() {

@@ -42,7 +42,7 @@ const SCOPE: Kinds<AccessScope> =
 const REPRESENTATION: Kinds<Representation> = Kinds(&[(0, Representation::Xcdr1), (2, Representation::Xcdr2)]);
 
 /// Sets the policy that parameter `id` stands for, if it is one.
-pub(super) fn read(qos: &mut Qos, id: u16, value: &mut Cursor<'_>) -> Result<(), Malformed> {
+pub(super) fn read(qos: &mut Qos, is_reader: bool, id: u16, value: &mut Cursor<'_>) -> Result<(), Malformed> {
     match id {
         pid::RELIABILITY => (qos.reliability, qos.max_blocking_time) = (RELIABILITY.read(value)?, value.duration()?),
         pid::DURABILITY => qos.durability = DURABILITY.read(value)?,
@@ -71,8 +71,9 @@ pub(super) fn read(qos: &mut Qos, id: u16, value: &mut Cursor<'_>) -> Result<(),
         pid::DATA_REPRESENTATION => {
             let numbers = value.list(Cursor::u16)?;
             if !numbers.is_empty() {
-                qos.representations =
-                    Some(numbers.into_iter().filter_map(|id| REPRESENTATION.find(id.into())).collect());
+                // A writer uses the first (XTypes 1.3, 7.6.3.1.1), so a later one must not take an unknown one's place.
+                let meant = if is_reader { &numbers[..] } else { &numbers[..1] };
+                qos.representations = Some(meant.iter().filter_map(|&id| REPRESENTATION.find(id.into())).collect());
             }
         }
         _ => ParameterList::skip_unknown(id)?,

@@ -131,8 +131,9 @@ impl Gap {
 
     pub(super) fn parse(mut body: Cursor<'_>) -> Result<Self, Malformed> {
         let (reader, writer, start) = (body.entity()?, body.entity()?, body.sequence_from(1)?);
-        let further = NumberSet::parse_bitmap(body.sequence_from(start)?, &mut body)?;
-        Ok(Self { reader, writer, start, further })
+        let further = NumberSet::parse_bitmap(body.sequence_from(1)?, &mut body)?;
+        // A base below the start is valid. The range is then empty, and only the members count.
+        Ok(Self { reader, writer, start: start.min(further.base()), further })
     }
 
     pub(crate) fn emit(&self, out: &mut Emitter<'_>) {

@@ -158,8 +158,9 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Rounds to the nearest nanosecond, so that a time survives the round trip through 2^-32 s.
+/// Rounds to the nearest nanosecond, so that a time survives the round trip through 2^-32 s. It never reaches
+/// the next second, which may be the one that stands for infinity.
 #[inline]
 fn nanos_of(fraction: u32) -> u32 {
-    ((u64::from(fraction) * 1_000_000_000 + (1 << 31)) >> 32) as u32
+    ((u64::from(fraction) * 1_000_000_000 + (1 << 31)) >> 32).min(999_999_999) as u32
 }

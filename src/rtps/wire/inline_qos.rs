@@ -6,6 +6,7 @@ use crate::rtps::change::Coherence;
 use crate::rtps::{Change, ChangeKind, SampleIdentity};
 
 const COHERENT_SET: u16 = 0x0056;
+const DIRECTED_WRITE: u16 = 0x0057;
 const GROUP_COHERENT_SET: u16 = 0x0063;
 const GROUP_SEQUENCE: u16 = 0x0064;
 const WRITER_GROUP_INFO: u16 = 0x0065;
@@ -17,6 +18,7 @@ const RELATED_SAMPLE_FAST_DDS: u16 = 0x800f;
 
 /// Copies what `list` says into `change`.
 pub(super) fn read(list: ParameterList<'_>, change: &mut Change) -> Result<(), Malformed> {
+    let mut directed_to = Vec::new();
     for (id, mut value) in list {
         match id {
             KEY_HASH => change.key_hash = Some(KeyHash(value.array()?)),
@@ -33,12 +35,17 @@ pub(super) fn read(list: ParameterList<'_>, change: &mut Change) -> Result<(), M
                 let related = SampleIdentity { guid: value.guid()?, sequence: value.any_sequence()? };
                 change.extras.get_or_insert_default().related = Some(related);
             }
+            DIRECTED_WRITE => directed_to.push(value.guid()?),
             COHERENT_SET => coherence(change).set = Some(value.any_sequence()?),
             GROUP_COHERENT_SET => coherence(change).group_set = Some(value.any_sequence()?),
             GROUP_SEQUENCE => coherence(change).group_sequence = Some(value.any_sequence()?),
             WRITER_GROUP_INFO => coherence(change).group_digest = Some(value.array()?),
             _ => ParameterList::skip_unknown(id)?,
         }
+    }
+    // Each fragment may repeat the list.
+    if !directed_to.is_empty() {
+        change.extras.get_or_insert_default().directed_to = directed_to;
     }
     Ok(())
 }

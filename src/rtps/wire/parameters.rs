@@ -4,7 +4,6 @@ use super::{ByteOrder, Cursor, Emitter, Malformed};
 
 const SENTINEL: u16 = 0x0001;
 const MUST_UNDERSTAND: u16 = 0x4000;
-const VENDOR_SPECIFIC: u16 = 0x8000;
 
 const PL_CDR_BE: u8 = 0x02;
 const PL_CDR_LE: u8 = 0x03;
@@ -39,9 +38,9 @@ impl<'a> ParameterList<'a> {
         payload
     }
 
-    /// Passes over a parameter that we do not know, unless its sender forbids that (9.6.2.2.1).
+    /// Passes over a parameter that we do not know, unless its sender forbids that (table 9.6). A vendor's own can too.
     pub(crate) fn skip_unknown(id: u16) -> Result<(), Malformed> {
-        if id & (MUST_UNDERSTAND | VENDOR_SPECIFIC) == MUST_UNDERSTAND {
+        if id & MUST_UNDERSTAND != 0 {
             return Err(Malformed("an unknown parameter must be understood"));
         }
         Ok(())

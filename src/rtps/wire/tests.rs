@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::cdr::KeyHash;
 use crate::payload::Payload;
-use crate::qos::{AccessScope, Liveliness, Qos};
+use crate::qos::{AccessScope, Liveliness, Policy, Qos};
 use crate::rtps::discovery::{EndpointInfo, ParticipantInfo};
 use crate::rtps::{Change, ChangeKind, EntityId, Extras, Guid, GuidPrefix, SampleIdentity};
 use crate::time::Timestamp;
@@ -215,7 +215,7 @@ fn invalid_ranges_bitmaps_and_fragments_are_refused() {
     let refused = [
         control(id::HEARTBEAT, &[0, 9, 0, 7, 1]),
         control(id::HEARTBEAT, &[0, 1, 0x7fff_ffff, u32::MAX, 1]),
-        control(id::GAP, &[0, 9, 0, 8, 0]),
+        control(id::GAP, &[0, 9, 0, 0, 0]),
         control(id::GAP, &[u32::MAX, 0, 0, 8, 0]),
         control(id::ACKNACK, &[0, 1, 257, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1]),
         control(id::NACK_FRAG, &[0, 1, 0, 0, 1]),
@@ -259,8 +259,38 @@ fn false_counts_in_discovery_data_are_refused() {
     }
     let is_accepted = |id| EndpointInfo::parse(&with(endpoint_guid, id, 0), VendorId::UNKNOWN).is_ok();
     assert_eq!(
-        [0x0777, 0xc777, 0x4777].map(is_accepted),
-        [true, true, false],
-        "only a standard must-understand id refuses"
+        [0x0777, 0x8777, 0x4777, 0xc777].map(is_accepted),
+        [true, true, false, false],
+        "only a must-understand id refuses"
     );
+}
+
+#[test]
+fn a_gap_whose_base_is_below_its_start_has_only_its_members() {
+    let expected = Gap { reader: READER, writer: WRITER, start: 7, further: NumberSet::new(7, [8]) };
+    assert_eq!(submessages(&control(id::GAP, &[0, 9, 0, 7, 2, 1 << 30])), [Submessage::Gap(expected)]);
+}
+
+#[test]
+fn a_writer_uses_the_first_representation_that_it_lists_even_if_we_do_not_know_it() {
+    let (xml, xcdr1) = (1, 0);
+    let announced = |entity| {
+        let payload = ParameterList::to_payload(|out| {
+            out.parameter(0x005a, |out| out.guid(GuidPrefix([1; 12]).with(entity)));
+            out.parameter(0x0005, |out| out.string("topic")).parameter(0x0007, |out| out.string("type"));
+            out.parameter(0x0073, |out| out.u32(2).u16(xml).u16(xcdr1));
+        });
+        EndpointInfo::parse(&payload, VendorId::UNKNOWN).unwrap().qos
+    };
+    assert_eq!(announced(WRITER).mismatches(&Qos::dds_reader_default())[0].policy, Policy::Representation);
+    assert_eq!(Qos::dds_writer_default().mismatches(&announced(READER)), []);
+}
+
+#[test]
+fn the_last_finite_time_and_duration_do_not_round_up_to_infinity() {
+    let last_of = |seconds: u32| [seconds, u32::MAX].map(u32::to_be_bytes).concat();
+    let duration = Cursor::new(&last_of(0x7fff_fffe), ByteOrder::Big).duration();
+    assert_eq!(duration, Ok(Duration::new(0x7fff_fffe, 999_999_999)));
+    let time = Cursor::new(&last_of(0xffff_fffe), ByteOrder::Big).timestamp();
+    assert_eq!(time, Ok(Some(Timestamp::from_nanos(0xffff_ffff * 1_000_000_000 - 1))));
 }

@@ -32,6 +32,17 @@ impl Forger {
         });
     }
 
+    /// Sends a DATA with `parameters` as its inline QoS, whose sample has its sequence number.
+    fn send_with_parameters(&self, sequence: u32, parameters: &[(u16, &[u8])]) {
+        self.send(|out, writer| {
+            // With a length of zero, it runs to the end of the datagram.
+            out.bytes(&[0x15, 0x06, 0, 0]).u16(0).u16(16).entity(EntityId::UNKNOWN).entity(writer);
+            out.sequence(sequence.into());
+            parameters.iter().for_each(|&(id, value)| _ = out.parameter(id, |out| out.bytes(value)));
+            out.u16(1).u16(0).bytes(&[0; 4]).u32(sequence).u32(0);
+        });
+    }
+
     fn malformed(&self) -> u64 {
         self.pair.far.statistics().malformed
     }
@@ -68,6 +79,56 @@ fn a_sample_that_claims_billions_of_elements_is_refused_alone() {
     });
     forger.assert_still_serves();
     assert_eq!(forger.reader.losses().undecodable, 1);
+}
+
+#[test]
+fn unknown_vendor_specific_and_security_submessages_are_skipped() {
+    let forger = Forger::new();
+    let known = [0x06, 0x07, 0x08, 0x09, 0x0c, 0x0d, 0x0e, 0x0f, 0x12, 0x13, 0x15, 0x16];
+    forger.send(|out, writer| {
+        for id in (0..=u8::MAX).filter(|id| !known.contains(id)) {
+            out.bytes(&[id, 0xfe]).u16(8).bytes(&[0x15; 8]);
+        }
+        out.data_head(EntityId::UNKNOWN, writer, &Change { sequence: 1, ..Change::default() }, 12);
+        out.bytes(&[0; 4]).u32(1).u32(0);
+    });
+    assert_eq!((numbers(&forger.reader), forger.malformed()), (vec![1], 0));
+}
+
+#[test]
+fn an_unknown_parameter_is_skipped_unless_it_must_be_understood() {
+    let forger = Forger::new();
+    for (sequence, id) in (1..).zip([0x0777, 0x4777, 0x8777, 0xc777, 0x0000]) {
+        forger.send_with_parameters(sequence, &[(id, &[9; 12])]);
+    }
+    assert_eq!((numbers(&forger.reader), forger.malformed()), (vec![1, 3, 5], 2));
+}
+
+#[test]
+fn a_built_in_topic_in_an_unexpected_encoding_is_refused_alone() {
+    let forger = Forger::new();
+    // Plain CDR, XCDR2's parameter list, XML, and a payload with no header.
+    let payloads = [&[0, 1, 0, 0, 1, 0, 0, 0][..], &[0, 0x0b, 0, 0, 1, 0, 0, 0], &[0, 4, 0, 0], &[]];
+    for (sequence, payload) in (1..).zip(payloads) {
+        forger.send(|out, _| {
+            for writer in [EntityId::SPDP_WRITER, EntityId::SUBSCRIPTIONS_WRITER, EntityId::LIVELINESS_WRITER] {
+                out.data_head(EntityId::UNKNOWN, writer, &Change { sequence, ..Change::default() }, payload.len());
+                out.bytes(payload);
+            }
+        });
+    }
+    assert_eq!(forger.malformed(), 12);
+    forger.assert_still_serves();
+}
+
+#[test]
+fn a_directed_write_reaches_only_the_readers_that_it_names() {
+    let (forger, directed_write) = (Forger::new(), 0x0057);
+    let (ours, another) = (forger.reader.guid().to_bytes(), [7; 16]);
+    forger.send_with_parameters(1, &[(directed_write, &another)]);
+    forger.send_with_parameters(2, &[(directed_write, &ours), (directed_write, &another)]);
+    forger.send_with_parameters(3, &[]);
+    assert_eq!((numbers(&forger.reader), forger.reader.losses().lost), (vec![2, 3], 0));
 }
 
 #[test]

@@ -68,8 +68,8 @@ fn mutable_types_are_read_with_cyclones_headers_and_written_with_short_ones() {
          017f0800 02000000 08000000 04000000 6f6e6500 027f0000",
         "00030000 017f0800 00000000 04000000 01000000 027f0000"
     );
-    assert_eq!(sample, hex("00030000 00400400 01000000 01000800 000000000000f83f 02000800 04000000 6f6e6500 023f0000"));
-    assert_eq!(key, hex("00030000 00400400 01000000 023f0000"));
+    assert_eq!(sample, hex("00030000 00400400 01000000 01000800 000000000000f83f 02000800 04000000 6f6e6500 027f0000"));
+    assert_eq!(key, hex("00030000 00400400 01000000 027f0000"));
     let ((sample, key), _) = read_cyclone!(
         Mutable,
         Xcdr2,
