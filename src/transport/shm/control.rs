@@ -62,10 +62,7 @@ impl Connection {
     }
 
     pub(super) fn check_user(&self) -> io::Result<()> {
-        match linux::peer_user(self.as_fd())? {
-            user if user == rustix::process::geteuid().as_raw() => Ok(()),
-            user => Err(io::Error::other(format!("it runs as another user ({user})"))),
-        }
+        check_same_user(linux::peer_user(self.as_fd())?, rustix::process::geteuid().as_raw())
     }
 
     pub(super) fn send(&self, message: Message<BorrowedFd<'_>>) -> io::Result<()> {
@@ -124,6 +121,16 @@ impl Connection {
 impl AsFd for Connection {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+pub(super) fn check_same_user(theirs: u32, ours: u32) -> io::Result<()> {
+    /// What every user reads as whom our user namespace does not map (user_namespaces(7)).
+    const OVERFLOW_USER: u32 = 65534;
+    match theirs {
+        _ if theirs != ours => Err(io::Error::other(format!("it runs as another user ({theirs})"))),
+        OVERFLOW_USER => Err(io::Error::other("user 65534 may stand for any user; run both as another")),
+        _ => Ok(()),
     }
 }
 

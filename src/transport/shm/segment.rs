@@ -7,6 +7,7 @@ use std::ptr::{self, NonNull};
 use std::slice;
 
 use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
+use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
@@ -84,7 +85,11 @@ impl OwnBuffer {
     pub(super) fn create(len: usize) -> io::Result<Self> {
         let file = create_file("spindle-buffer", len)?;
         // A lack of memory shows here as an error, and not later as a signal.
-        fs::fallocate(&file, FallocateFlags::empty(), 0, len as u64)?;
+        // Any signal interrupts it, and undoes its work. `MAP_POPULATE` below then fills in the pages.
+        match fs::fallocate(&file, FallocateFlags::empty(), 0, len as u64) {
+            Ok(()) | Err(Errno::INTR) => {}
+            Err(error) => return Err(error.into()),
+        }
         let mapping = Mapping::new(&file, len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::POPULATE)?;
         fs::fcntl_add_seals(&file, SealFlags::FUTURE_WRITE | SealFlags::SEAL)?;
         Ok(Self { mapping, file })

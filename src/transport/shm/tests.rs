@@ -151,3 +151,9 @@ fn a_sender_that_scribbles_on_the_ring_and_its_references_harms_only_its_own_lin
     }
     assert!(borrowed > 0, "no reference was ever valid");
 }
+
+#[test]
+fn the_id_that_stands_for_all_unmapped_users_proves_nothing() {
+    let pairs = [(1000, 1000), (0, 1000), (65534, 1000), (65534, 65534)];
+    assert_eq!(pairs.map(|(theirs, ours)| control::check_same_user(theirs, ours).is_ok()), [true, false, false, false]);
+}
