@@ -52,6 +52,9 @@ pub mod sim;
 
 pub mod prelude;
 
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
+
 pub use error::{Error, Result};
 
 #[cfg(doctest)]

@@ -15,6 +15,8 @@ mod catalog;
 mod definition;
 mod dynamic;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod generator;
 mod idl;
 mod limits;

@@ -27,6 +27,8 @@ mod diagnosis;
 mod endpoint;
 mod environment;
 mod events;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod graph;
 mod handover;
 mod lifecycle;

@@ -25,6 +25,8 @@
 //! ```
 
 mod digest;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod host;
 mod link;
 mod loopback;

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 /// Each file of the library at or under `path`, with its code, but without comments and tests.
 fn sources(path: &Path) -> Vec<(PathBuf, String)> {
-    if path.file_stem().unwrap().to_str().unwrap().ends_with("tests") {
+    let name = path.file_stem().unwrap().to_str().unwrap();
+    if name.ends_with("tests") || name == "fuzzing" {
         return Vec::new();
     }
     if let Ok(folder) = fs::read_dir(path) {
@@ -20,7 +21,8 @@ fn sources(path: &Path) -> Vec<(PathBuf, String)> {
 fn modules() -> Vec<(&'static str, Vec<(PathBuf, String)>)> {
     let lines = include_str!("../../src/lib.rs").lines();
     let names = lines.filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod ")?.strip_suffix(';'));
-    let modules: Vec<_> = names.map(|name| (name, sources(&Path::new("src").join(name)))).collect();
+    let modules: Vec<_> =
+        names.filter(|&name| name != "fuzzing").map(|name| (name, sources(&Path::new("src").join(name)))).collect();
     assert!(modules.len() > 10 && modules.iter().all(|(_, files)| !files.is_empty()));
     modules
 }

@@ -79,7 +79,7 @@ impl Overrides {
         self.read_text(&text, &source.into())
     }
 
-    fn read_text(&mut self, text: &str, source: &Arc<str>) -> Result<()> {
+    pub(in crate::ros) fn read_text(&mut self, text: &str, source: &Arc<str>) -> Result<()> {
         let read = yaml::parse(text.trim_start_matches('\u{feff}')).and_then(|documents| {
             documents.iter().filter(|root| !root.is_blank()).try_for_each(|root| self.read_nodes("", root, source))
         });
@@ -268,8 +268,10 @@ mod tests {
 
     #[test]
     fn aliases_cannot_blow_a_file_up() {
-        let doubling = (1..60).map(|n| format!("a{n}: &a{n} {{x: *a{0}, y: *a{0}}}\n", n - 1));
-        let text: String = ["a0: &a0 {}\n".to_owned()].into_iter().chain(doubling).collect();
-        assert!(read(&text).unwrap_err().to_string().contains("expands past"));
+        for levels in [18, 60] {
+            let doubling = (1..levels).map(|n| format!("a{n}: &a{n} {{x: *a{0}, y: *a{0}}}\n", n - 1));
+            let text: String = ["a0: &a0 {}\n".to_owned()].into_iter().chain(doubling).collect();
+            assert!(read(&text).unwrap_err().to_string().contains("expands past"));
+        }
     }
 }

@@ -6,9 +6,12 @@ use std::rc::Rc;
 use granit_parser::{Event, Parser, ScalarStyle};
 
 const MAX_DEPTH: usize = 64;
-/// Bounds what aliases expand to, counting a byte of text or a node as one.
-const MAX_WEIGHT: usize = 64 << 20;
+/// A document weighs the bytes of its text and this much for each node, with its aliases expanded.
 const NODE_WEIGHT: usize = 16;
+/// It may weigh this much, plus a multiple of its size that only aliases can pass.
+const WEIGHT_ALLOWANCE: usize = 1 << 20;
+const WEIGHT_PER_BYTE: usize = 64;
+const MAX_WEIGHT: usize = 64 << 20;
 
 /// What is wrong, and on which line.
 pub(super) type Mistake = (usize, String);
@@ -32,15 +35,15 @@ pub(super) enum Kind {
 }
 
 impl Node {
-    fn new(line: usize, kind: Kind) -> Result<Rc<Self>, Mistake> {
+    fn new(line: usize, kind: Kind, max_weight: usize) -> Result<Rc<Self>, Mistake> {
         let (length, children) = match &kind {
             Kind::Scalar { text, .. } => (text.len(), &[][..]),
             Kind::Sequence(children) | Kind::Mapping(children) => (0, &children[..]),
         };
         let weight = children.iter().fold(NODE_WEIGHT + length, |sum, child| sum.saturating_add(child.weight));
         let height = children.iter().map(|child| child.height + 1).max().unwrap_or(0);
-        if weight > MAX_WEIGHT || height > MAX_DEPTH {
-            return Err((line, format!("it expands past {} MiB or {MAX_DEPTH} levels", MAX_WEIGHT >> 20)));
+        if weight > max_weight || height > MAX_DEPTH {
+            return Err((line, format!("it expands past {} MiB or {MAX_DEPTH} levels", max_weight >> 20)));
         }
         Ok(Rc::new(Self { line, kind, weight, height }))
     }
@@ -58,6 +61,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rc<Node>>, Mistake> {
     }
     // As libyaml, which rcl uses, has it.
     let options = granit_parser::options! { block_scalar_eof_without_line_feed: true };
+    let max_weight = MAX_WEIGHT.min(WEIGHT_ALLOWANCE + WEIGHT_PER_BYTE * text.len());
+    let new_node = |line, kind| Node::new(line, kind, max_weight);
     let mut anchors = BTreeMap::new();
     let mut open = Vec::new();
     let mut children = Vec::new();
@@ -74,7 +79,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rc<Node>>, Mistake> {
                 } else {
                     value.into()
                 };
-                (anchor_id, Node::new(at.line(), Kind::Scalar { text, literal })?)
+                (anchor_id, new_node(at.line(), Kind::Scalar { text, literal })?)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. }
                 if open.len() < MAX_DEPTH =>
@@ -88,7 +93,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rc<Node>>, Mistake> {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let (anchor, line, siblings) = open.pop().expect("the parser pairs each end with a start");
                 let kind = if matches!(event, Event::SequenceEnd { .. }) { Kind::Sequence } else { Kind::Mapping };
-                (anchor, Node::new(line, kind(std::mem::replace(&mut children, siblings)))?)
+                (anchor, new_node(line, kind(std::mem::replace(&mut children, siblings)))?)
             }
             Event::Alias { anchor_id, .. } => {
                 (0, anchors.get(&anchor_id).cloned().ok_or((at.line(), "an alias is inside its own anchor".into()))?)
@@ -101,7 +106,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Rc<Node>>, Mistake> {
         children.push(node);
     }
     // The limit holds for all documents together.
-    Node::new(1, Kind::Sequence(children.clone())).map(|_| children)
+    new_node(1, Kind::Sequence(children.clone())).map(|_| children)
 }
 
 /// A mapping's keys and values, with those that `<<` merges in first, so that its own come later and win.

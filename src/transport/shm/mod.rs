@@ -5,6 +5,8 @@
 //! the sender's pool, and its datagram has a reference attached.
 
 mod control;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod inbound;
 mod outbound;
 mod pool;

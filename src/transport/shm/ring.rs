@@ -31,7 +31,7 @@ pub(super) struct Control {
     awake: Apart,
 }
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 impl Control {
     pub(super) fn words(&self) -> [&AtomicU32; 2] {
         [&self.written.0, &self.read.0]

@@ -1,0 +1,3 @@
+#![no_main]
+
+spindle_fuzz::target!(participant);
