@@ -56,6 +56,8 @@ counters! {
     refused_peers,
     /// Writers and readers of peers that were ignored past a limit.
     refused_endpoints,
+    /// Lists of a peer's ROS 2 nodes that could not be read or were past a limit.
+    refused_node_lists,
     /// Announcements from another domain, or with a domain tag.
     other_domains,
     /// Pairs of a writer and a reader, one of them ours, whose types or QoS kept them apart.

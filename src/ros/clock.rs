@@ -180,7 +180,8 @@ impl Shared {
     /// Takes under the lock, so that two receiving threads cannot swap two samples and fake a jump.
     fn follow(&self, reader: &RawReader) {
         self.set(|before| match (before, reader.take_payload()) {
-            (Reading::Simulated(_), Some((payload, _))) => rosgraph_msgs::Clock::from_payload(&payload)
+            (Reading::Simulated(_), Some((payload, info))) => rosgraph_msgs::Clock::from_payload(&payload)
+                .inspect_err(|error| reader.core().report_undecodable(info.writer, error))
                 .map_or(before, |message| Reading::Simulated(Some(message.clock.into()))),
             _ => before,
         });

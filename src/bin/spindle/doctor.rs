@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use heck::{ToShoutySnakeCase, ToSnakeCase};
+use spindle::dds::Statistics;
 use spindle::dds::{SurveyedInterface, SurveyedPeer};
 use spindle::interface::Value;
 use spindle::ros::{Diagnosis, Graph, Role, Severity};
@@ -26,7 +27,8 @@ pub fn run(arguments: Arguments, options: Options) -> Outcome {
     let session = Session::open(options)?;
     let topic = arguments.topic.map(|topic| session.node.resolve_topic(&topic)).transpose()?;
     let diagnosis = waiting_for("peers and their data", || session.node.diagnose(topic.as_deref(), patience))?;
-    session.options.print(to_json(&diagnosis), &to_text(&diagnosis, topic.as_deref()))?;
+    let counts = session.node.context().participant().statistics();
+    session.options.print(to_json(&diagnosis, counts), &to_text(&diagnosis, counts, topic.as_deref()))?;
     match diagnosis.faults().count() {
         0 => Ok(()),
         1 => Err(Failure::Failed("found 1 fault".into()).into()),
@@ -34,7 +36,7 @@ pub fn run(arguments: Arguments, options: Options) -> Outcome {
     }
 }
 
-fn to_text(diagnosis: &Diagnosis, topic: Option<&str>) -> String {
+fn to_text(diagnosis: &Diagnosis, counts: Statistics, topic: Option<&str>) -> String {
     let Diagnosis { survey, graph, findings, .. } = diagnosis;
     let (range, kib) = (format!("{:?}", survey.range).to_shouty_snake_case(), survey.receive_buffer >> 10);
     let mut text = paint(BOLD, "Network");
@@ -44,6 +46,8 @@ fn to_text(diagnosis: &Diagnosis, topic: Option<&str>) -> String {
         text += &format!("  interface {}, MTU {}{unused}\n", subnet(interface), interface.mtu);
     }
     text += &lines("  static peer ", &survey.static_peers);
+    let counted = counts.iter().filter(|&(_, count)| count > 0);
+    text += &lines("  counted ", counted.map(|(name, count)| format!("{}: {count}", name.replace('_', " "))));
 
     if !survey.peers.is_empty() {
         let row = |peer: &SurveyedPeer| {
@@ -75,7 +79,7 @@ fn to_text(diagnosis: &Diagnosis, topic: Option<&str>) -> String {
     text
 }
 
-fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis) -> Value {
+fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis, counts: Statistics) -> Value {
     let word = |kind: &dyn std::fmt::Debug| Value::from(format!("{kind:?}").to_snake_case());
     let interfaces = survey
         .interfaces
@@ -102,6 +106,7 @@ fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis) -> Value {
         ("receive_buffer", count(survey.receive_buffer)),
         ("interfaces", list(interfaces)),
         ("peers", list(peers)),
+        ("statistics", object(counts.iter().map(|(name, count)| (name, count.into())))),
         ("findings", list(findings)),
     ])
 }

@@ -6,6 +6,7 @@ mod intake;
 mod matches;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use super::group::{self, Stage};
 use super::hooks::{self, Hook};
 use super::status::Board;
 use super::{EndpointInfo, Losses, SampleInfo, Status};
-use crate::cdr::{DecodeError, TopicType};
+use crate::cdr::TopicType;
 use crate::history_cache::{CachedSample, HistoryCache, KeyExtractor};
 use crate::qos::Reliability;
 use crate::rtps::reader::{self, Sink};
@@ -305,7 +306,7 @@ impl ReaderCore {
         }
     }
 
-    pub(crate) fn report_undecodable(&self, writer: Guid, error: &DecodeError) {
+    pub(crate) fn report_undecodable(&self, writer: Guid, error: &dyn Display) {
         self.undecodable
             .report(format_args!("on topic {:?}, a sample from {writer} cannot be decoded: {error}", self.info.topic));
     }

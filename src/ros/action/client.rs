@@ -21,7 +21,7 @@ use crate::ros::{Call, Events, Node};
 use crate::sync::Mutex;
 use crate::time::Timestamp;
 use crate::waitset::{Signal, Waitable};
-use crate::{Error, Result, console};
+use crate::{Error, Result};
 
 /// How much feedback is kept for a goal until it is taken.
 pub(super) const FEEDBACK_DEPTH: usize = 100;
@@ -175,11 +175,11 @@ impl<A: ActionTypes> Shared<A> {
 
     fn take_feedback(&self) {
         let goals = self.goals.lock();
-        while let Some((payload, _)) = self.feedback.take_payload() {
+        while let Some((payload, info)) = self.feedback.take_payload() {
             if let Some((_, queue)) = wire::feedback_goal(&payload).and_then(|id| goals.get(&id)) {
                 match (self.wire.decode_feedback)(&payload) {
                     Ok(feedback) => queue.push(feedback),
-                    Err(error) => console::warn!("dropped feedback of {}: {error}", self.name),
+                    Err(error) => self.feedback.core().report_undecodable(info.writer, &error),
                 }
             }
         }
@@ -187,8 +187,10 @@ impl<A: ActionTypes> Shared<A> {
 
     fn take_status(&self) {
         let mut goals = self.goals.lock();
-        while let Some((payload, _)) = self.status.take_payload() {
-            for reported in GoalStatusArray::from_payload(&payload).into_iter().flat_map(|array| array.status_list) {
+        while let Some((payload, info)) = self.status.take_payload() {
+            let statuses = GoalStatusArray::from_payload(&payload)
+                .inspect_err(|error| self.status.core().report_undecodable(info.writer, error));
+            for reported in statuses.into_iter().flat_map(|array| array.status_list) {
                 advance(&mut goals, reported.goal_info.goal_id.into(), GoalStatus::from_code(reported.status));
             }
         }

@@ -10,7 +10,6 @@ use super::table::{Lookup, Table};
 use super::{GoalId, GoalRequest, GoalStatus, part};
 use crate::Result;
 use crate::cdr::{Action, Message, codec_of};
-use crate::console;
 use crate::dds::hooks::HookLock;
 use crate::executor::Handle;
 use crate::msgs::action::{FeedbackMessage, GetResult, GetResultRequest, GetResultResponse};
@@ -94,7 +93,9 @@ impl<A: Action> ActionServer<A> {
             if self.0.table.lock().admits(id) {
                 return Some(GoalRequest::new(self.0.clone(), id, request.goal, address));
             }
-            console::warn!("{} rejected goal {id}: its id is in use, or too many goals are active", self.action());
+            self.0
+                .send_goal
+                .refuse(address.client(), &format!("the goal id {id} is in use, or too many goals are active"));
             self.0.reject(address);
         }
     }
@@ -155,7 +156,8 @@ impl<A: Action> Shared<A> {
         match found {
             Lookup::Unknown(address) => self.get_result.reply_with(address, &GetResultResponse::<A>::default()),
             Lookup::Ended(address, payload) => self.get_result.reply(address, payload),
-            Lookup::Waiting => {}
+            Lookup::Waiting(None) => {}
+            Lookup::Waiting(Some(ousted)) => self.get_result.give_up(&ousted, "too many requests wait for one result"),
         }
     }
 }

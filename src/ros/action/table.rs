@@ -39,7 +39,8 @@ struct Goal<W> {
 pub(super) enum Lookup<W> {
     Unknown(W),
     Ended(W, Payload),
-    Waiting,
+    /// With the earlier waiter that has made room, if any had to.
+    Waiting(Option<W>),
 }
 
 impl<W> Table<W> {
@@ -89,11 +90,9 @@ impl<W> Table<W> {
             return Lookup::Ended(waiter, result);
         }
         // A client that asks again after each of its timeouts leaves its earlier requests behind.
-        if goal.waiters.len() == MAX_WAITERS {
-            goal.waiters.remove(MAX_WAITERS / 2);
-        }
+        let ousted = if goal.waiters.len() == MAX_WAITERS { goal.waiters.remove(MAX_WAITERS / 2) } else { None };
         goal.waiters.push_back(waiter);
-        Lookup::Waiting
+        Lookup::Waiting(ousted)
     }
 
     fn note_fetched(&mut self, id: GoalId) {

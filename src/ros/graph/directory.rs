@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::Graph;
 use super::message::{self, NodeEntry};
-use crate::Result;
 use crate::console;
 use crate::dds::hooks::HookLock;
 use crate::dds::{EndpointInfo, Guid, GuidPrefix, Participant};
@@ -16,11 +15,14 @@ use crate::ros::raw::{Outgoing, RawReader, RawWriter, hook};
 use crate::ros::reminder::Reminder;
 use crate::ros::{Events, NodeName};
 use crate::rtps::writer::Variant;
-use crate::statistics::Counter;
+use crate::{Error, Result};
 
 const TOPIC: &str = "ros_discovery_info";
 /// Each sample is the whole state, so the changes of this long go out as one.
 const GATHERING_TIME: Duration = Duration::from_millis(1);
+/// Of all peers' lists of nodes, as they were sent. Past it, only those of an ordinary length are taken.
+const MAX_LIST_BYTES: usize = 32 << 20;
+const ORDINARY_LIST: usize = 8 << 10;
 
 pub(in crate::ros) struct Directory {
     participant: Participant,
@@ -29,10 +31,15 @@ pub(in crate::ros) struct Directory {
     announcement: Reminder,
     /// By the key that each node was given.
     own: HookLock<BTreeMap<Guid, NodeEntry>>,
-    /// By the writer that announced them.
-    others: HookLock<BTreeMap<Guid, Vec<NodeEntry>>>,
+    /// Each peer's latest list.
+    others: HookLock<BTreeMap<GuidPrefix, List>>,
     changes: Broadcast<()>,
-    unreadable: Counter,
+}
+
+struct List {
+    writer: Guid,
+    len: usize,
+    nodes: Vec<NodeEntry>,
 }
 
 /// Type hashes came with the shorter identifiers. The longer ones harm no reader, so they are the safe guess.
@@ -53,7 +60,6 @@ impl Directory {
             own: HookLock::default(),
             others: HookLock::default(),
             changes: Broadcast::default(),
-            unreadable: Counter::default(),
         });
         directory.announcement.set_hook(hook(&directory, Self::announce));
         directory.reader.core().on_data(hook(&directory, Self::read_announcements));
@@ -101,16 +107,22 @@ impl Directory {
             if info.writer == self.writer.guid() || self.reader.core().matched_writer(info.writer).is_none() {
                 continue;
             }
-            match message::decode(&payload) {
-                Ok(nodes) => drop(others.insert(info.writer, nodes)),
-                Err(error) => self.unreadable.report(format_args!("cannot read the nodes of {}: {error}", info.writer)),
-            }
+            let (writer, len) = (info.writer, payload.len());
+            others.remove(&writer.prefix);
+            let fits = len <= ORDINARY_LIST || len + others.values().map(|it| it.len).sum::<usize>() <= MAX_LIST_BYTES;
+            let too_long = || Error::Limit("the peers' lists of nodes are over the limit of 32 MiB".into());
+            let nodes = if fits { message::decode(&payload) } else { Err(too_long()) }.unwrap_or_else(|error| {
+                let refused = &self.participant.shared().counters.refused_node_lists;
+                refused.report(format_args!("cannot read the nodes of {writer}: {error}"));
+                Vec::new()
+            });
+            others.insert(writer.prefix, List { writer, len: if nodes.is_empty() { 0 } else { len }, nodes });
             self.changes.send(&());
         }
     }
 
     fn forget_departed(&self) {
-        self.others.lock().retain(|writer, _| self.reader.core().matched_writer(*writer).is_some());
+        self.others.lock().retain(|_, list| self.reader.core().matched_writer(list.writer).is_some());
         self.changes.send(&());
     }
 
@@ -119,14 +131,14 @@ impl Directory {
         let has_all = self.reader.wait_for_historical_data(Duration::ZERO).is_ok();
         self.read_announcements();
         let (writers, others) = (self.reader.matched_writers(), self.others.lock());
-        let awaited = |writer: &Guid| !has_all && *writer != self.writer.guid() && !others.contains_key(writer);
+        let awaited = |writer: &Guid| !has_all && *writer != self.writer.guid() && !others.contains_key(&writer.prefix);
         writers.iter().map(|writer| writer.guid).filter(awaited).map(|writer| writer.prefix).collect()
     }
 
     pub(in crate::ros) fn snapshot(&self) -> Graph {
         let endpoints = self.participant.endpoints();
         let (own, others) = (self.own.lock(), self.others.lock());
-        Graph::new(own.values().chain(others.values().flatten()), endpoints)
+        Graph::new(own.values().chain(others.values().flat_map(|list| &list.nodes)), endpoints)
     }
 
     pub(in crate::ros) fn changes(&self) -> Events<()> {

@@ -29,6 +29,8 @@ const MAX_HELD_BYTES: usize = 64 << 20;
 /// What a held reply counts for beside its payload.
 const HELD_OVERHEAD: usize = 1024;
 const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+/// A server that never empties its queue forgets its departed clients once there are this many.
+const MAX_DEPARTED_CLIENTS: usize = 4096;
 
 pub(in crate::ros) struct RawServer {
     requests: Listed<RawReader>,
@@ -178,11 +180,7 @@ impl RawServer {
             });
             match decoded {
                 Ok(request) => return Some(request),
-                Err(reason) => self.refused.report(format_args!(
-                    "{} refused a request from {}: {reason}",
-                    self.name(),
-                    info.writer
-                )),
+                Err(reason) => self.refuse(info.writer, &reason),
             }
         }
     }
@@ -231,7 +229,11 @@ impl RawServer {
         }
     }
 
-    pub(super) fn give_up(&self, address: &ReturnAddress, reason: &str) {
+    pub(in crate::ros) fn refuse(&self, client: Guid, reason: &str) {
+        self.refused.report(format_args!("{} refused a request from {client}: {reason}", self.name()));
+    }
+
+    pub(in crate::ros) fn give_up(&self, address: &ReturnAddress, reason: &str) {
         self.undelivered.report(format_args!("{} dropped a reply to {}: {reason}", self.name(), address.client()));
     }
 
@@ -272,7 +274,8 @@ impl RawServer {
         let mut state = self.state.lock();
         self.note_clients(&mut state);
         // A client that sends a request and exits still wants it carried out.
-        if !self.signal().is_raised() {
+        let departed = state.clients.values().filter(|client| !client.present).count();
+        if !self.signal().is_raised() || departed > MAX_DEPARTED_CLIENTS {
             state.clients.retain(|_, client| client.present);
         }
         state.readers = self.replies.matched_readers().into_iter().map(|reader| (reader.guid, reader)).collect();
