@@ -59,6 +59,7 @@ pub use error::{Error, Result};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/limits.md")]
 #[doc = include_str!("../docs/networking.md")]
 #[doc = include_str!("../docs/same-host.md")]
 struct Manual;

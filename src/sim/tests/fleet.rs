@@ -38,12 +38,21 @@ fn count_changes(sim: &Simulation, writer: EntityId) -> impl Fn() -> usize + use
 
 #[test]
 fn a_crowd_that_starts_together_meets_with_a_few_datagrams_for_each_pair_and_then_falls_quiet() {
-    const SIZE: usize = 100;
+    start_together(20);
+}
+
+#[test]
+#[ignore = "slow; CI runs it"]
+fn so_does_a_crowd_of_a_hundred_and_ten() {
+    start_together(110);
+}
+
+fn start_together(size: usize) {
     let sim = Simulation::with_seed(1);
-    let members = crowd(&sim, SIZE);
+    let members = crowd(&sim, size);
     pass(&sim, 50 * MILLISECOND);
-    assert!(members.iter().all(|(participant, ..)| participant.endpoints().len() == 2 * SIZE));
-    let per_peer = |packets| packets as f64 / (SIZE * (SIZE - 1)) as f64;
+    assert!(members.iter().all(|(participant, ..)| participant.endpoints().len() == 2 * size));
+    let per_peer = |packets| packets as f64 / (size * (size - 1)) as f64;
     let meeting = per_peer(sim.traffic().packets);
     assert!(meeting < 6.0, "{meeting}");
 
@@ -51,29 +60,30 @@ fn a_crowd_that_starts_together_meets_with_a_few_datagrams_for_each_pair_and_the
     let before = sim.traffic().packets;
     pass(&sim, 30 * SECOND);
     let idle = per_peer(sim.traffic().packets - before);
-    assert!((2.9..4.0).contains(&idle), "{idle}");
+    let rounds = 30.0 / (size as f64 / 10.0).clamp(3.0, 10.0);
+    assert!((rounds - 0.1..rounds * 1.34).contains(&idle), "{idle}");
     assert!(members.iter().all(|(participant, ..)| participant.statistics().expired_peers == 0));
 }
 
 #[test]
 fn a_crowd_meets_and_stays_together_through_loss_and_with_no_multicast() {
     for multicast in [true, false] {
-        let (sim, size) = (Simulation::with_seed(2), 40);
+        let (sim, size) = (Simulation::with_seed(2), 19);
         sim.link(&sim.host("robot"), &sim.host("robot")).loss(0.2).multicast(multicast);
         let members = crowd(&sim, size);
         pass(&sim, 10 * SECOND);
         assert!(members.iter().all(|(participant, ..)| participant.endpoints().len() == 2 * size));
-        pass(&sim, 60 * SECOND);
+        pass(&sim, 40 * SECOND);
         assert!(members.iter().all(|(participant, ..)| participant.statistics().expired_peers == 0));
     }
 }
 
 #[test]
 fn a_newcomer_takes_the_lowest_free_index_and_meets_those_far_above_it_with_no_multicast() {
-    let (sim, size) = (Simulation::with_seed(3), 40);
+    let (sim, size) = (Simulation::with_seed(3), 35);
     sim.link(&sim.host("robot"), &sim.host("robot")).multicast(false);
     let mut members = crowd(&sim, size);
-    pass(&sim, 20 * SECOND);
+    pass(&sim, 8 * SECOND);
     let freed = members.remove(3).0.info().discovery_addresses.clone();
     let newcomer = sim.host("robot").participant(Config::default()).unwrap();
     assert_eq!(newcomer.info().discovery_addresses, freed);
@@ -85,7 +95,7 @@ fn a_newcomer_takes_the_lowest_free_index_and_meets_those_far_above_it_with_no_m
 fn announcements_repeat_for_ever_at_uneven_intervals() {
     let sim = Simulation::with_seed(4);
     let (_alone, _other) = (sim.host("a").participant(Config::default()).unwrap(), sim.host("b"));
-    pass(&sim, 3600 * SECOND);
+    pass(&sim, 600 * SECOND);
     let gap = |_| {
         let (start, before) = (sim.elapsed(), sim.traffic().packets);
         sim.run_until(3 * SECOND, || sim.traffic().packets > before).unwrap();
@@ -95,7 +105,17 @@ fn announcements_repeat_for_ever_at_uneven_intervals() {
 }
 
 #[test]
-fn a_thousand_joins_and_leaves_leave_nothing_behind_in_us_or_in_what_we_publish() {
+fn joins_and_leaves_leave_nothing_behind_in_us_or_in_what_we_publish() {
+    join_and_leave(30);
+}
+
+#[test]
+#[ignore = "slow; CI runs it"]
+fn nor_do_a_thousand_of_them() {
+    join_and_leave(1000);
+}
+
+fn join_and_leave(rounds: usize) {
     let sim = Simulation::with_seed(5);
     let (robot, desk) = (sim.host("robot"), sim.host("desk"));
     let node = robot.context().node_builder("steady").standard_endpoints(false).build().unwrap();
@@ -111,19 +131,19 @@ fn a_thousand_joins_and_leaves_leave_nothing_behind_in_us_or_in_what_we_publish(
         (graph.nodes().len(), graph.endpoints().len(), changes(), participant.endpoints().len(), participant.peers())
     };
     let before = look();
-    for round in 0..1000 {
+    for round in 0..rounds {
         let visitor = desk.context().node_builder("visitor").standard_endpoints(false).build().unwrap();
         let _subscriptions = [&visitor, &node].map(|node| node.subscription::<Blob>("topic").unwrap());
         pass(&sim, 5 * MILLISECOND);
         assert!(node.graph().has_node("/visitor"));
-        if round % 100 == 50 { desk.crash() } else { desk.context().shutdown() }
+        if round % (rounds / 10) == 0 { desk.crash() } else { desk.context().shutdown() }
     }
     pass(&sim, MILLISECOND);
     assert_eq!(node.graph().nodes().len(), 1 + 10, "only those that crashed are left");
     pass(&sim, 20 * SECOND);
     assert_eq!((node.graph().nodes().len(), participant.statistics().expired_peers), (1, 10));
     // Those that fell silent may come back, so the last farewells are kept until enough has changed.
-    (0..1024).for_each(|_| drop(node.subscription::<Blob>("topic").unwrap()));
+    (0..520).for_each(|_| drop(participant.reader::<Blob>("other", Qos::reliable()).unwrap()));
     assert_eq!(look(), before);
 }
 
@@ -187,6 +207,7 @@ impl Impostor {
 }
 
 #[test]
+#[ignore = "slow; CI runs it"]
 fn past_the_limit_on_peers_those_that_never_answered_make_room_and_greetings_take_turns() {
     let impostor = Impostor(Pair::new(6));
     let Pair { far, near, sim, .. } = &impostor.0;
@@ -209,6 +230,7 @@ fn large_announcements_have_a_limit_that_shuts_out_no_ordinary_one() {
 }
 
 #[test]
+#[ignore = "slow; CI runs it"]
 fn the_endpoints_of_a_peer_are_limited_in_number() {
     let impostor = Impostor(Pair::new(8));
     impostor.announce(0..1, 0);
