@@ -88,6 +88,10 @@ macro_rules! report_debug {
     ($($message:tt)+) => { $crate::console::report!(Debug, debug, $($message)+) };
 }
 
+macro_rules! report_info {
+    ($($message:tt)+) => { $crate::console::report!(Info, info, $($message)+) };
+}
+
 macro_rules! report_warn {
     ($($message:tt)+) => { $crate::console::report!(Warn, warn, $($message)+) };
 }
@@ -96,7 +100,7 @@ macro_rules! report_error {
     ($($message:tt)+) => { $crate::console::report!(Error, error, $($message)+) };
 }
 
-pub(crate) use {report, report_debug as debug, report_error as error, report_warn as warn};
+pub(crate) use {report, report_debug as debug, report_error as error, report_info as info, report_warn as warn};
 
 /// Whether a `tracing` event of this thread would reach a subscriber.
 pub(crate) fn has_subscriber() -> bool {

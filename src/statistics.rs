@@ -46,12 +46,18 @@ macro_rules! counters {
 counters! {
     /// Datagrams and submessages that broke the protocol or a limit.
     malformed,
-    /// Datagrams from hosts outside the discovery range.
+    /// Datagrams from hosts outside the discovery range or the chosen interfaces.
     out_of_range,
     /// Datagrams that the system refused to send.
     send_errors,
     /// Peers that were given up on because their lease ended in silence.
     expired_peers,
+    /// Peers that were heard but did not answer at any of their addresses within five seconds.
+    unreachable_peers,
+    /// Times that the traffic for a peer moved to another of its addresses.
+    failovers,
+    /// Addresses of this host that were lost or gained.
+    address_changes,
     /// Participants that were ignored: past a limit, or with no address that can be used.
     refused_peers,
     /// Writers and readers of peers that were ignored past a limit.
@@ -93,6 +99,15 @@ impl Counter {
         self.add(1);
         if self.may_warn(DISTINCT_WARNINGS) {
             console::warn!("{what}");
+        }
+    }
+
+    /// Like [`Self::report_each`] for what is no fault.
+    #[cold]
+    pub(crate) fn report_news(&self, what: fmt::Arguments<'_>) {
+        self.add(1);
+        if self.may_warn(DISTINCT_WARNINGS) {
+            console::info!("{what}");
         }
     }
 

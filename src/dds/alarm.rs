@@ -20,7 +20,7 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    const NONE: Self = Self { at: Instant::NEVER, serial: 0 };
+    pub(crate) const NONE: Self = Self { at: Instant::NEVER, serial: 0 };
 }
 
 /// The alarms that are set, in the order in which they ring.

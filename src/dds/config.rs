@@ -1,10 +1,10 @@
 //! A participant's settings, and the environment variables that ROS 2 uses for them.
 
-use std::net::{IpAddr, SocketAddrV4, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddrV4};
 use std::time::Duration;
 
-use super::{DiscoveryRange, environment};
-use crate::rtps::discovery::Ports;
+use super::{DiscoveryRange, IpVersion, environment};
+use crate::rtps::discovery::{InterfaceChoice, Network, Ports, StaticPeer};
 use crate::transport::group;
 use crate::{Error, Result};
 
@@ -27,8 +27,13 @@ pub struct Config {
     pub domain: u32,
     /// How far to look for others. The default is the subnet.
     pub range: DiscoveryRange,
-    /// Names or IPv4 addresses of hosts to look on, whatever the range, unless that is off.
+    /// Names or addresses of hosts to look on, whatever the range, unless that is off. A name may resolve later.
     pub static_peers: Vec<String>,
+    /// The interfaces to use besides loopback: names such as `eth0` or `wl*`, addresses, and subnets such as
+    /// `192.168.1.0/24`. A leading `!` leaves one out. They need not exist yet. The default, an empty list, is all.
+    pub interfaces: Vec<String>,
+    /// Whether to speak IPv4, as is the default, or IPv6.
+    pub ip_version: IpVersion,
     /// How long peers keep this participant after they last heard it. The default is 20 s.
     pub lease: Duration,
     /// Bytes that peers can read from this participant's announcement.
@@ -45,11 +50,13 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let (range, static_peers, user_data) = Default::default();
+        let (range, static_peers, interfaces, ip_version, user_data) = Default::default();
         Self {
             domain: 0,
             range,
             static_peers,
+            interfaces,
+            ip_version,
             lease: Duration::from_secs(20),
             user_data,
             shared_memory: true,
@@ -61,7 +68,7 @@ impl Default for Config {
 
 impl Config {
     /// The defaults, changed by `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS`,
-    /// `ROS_LOCALHOST_ONLY` and `SPINDLE_SHARED_MEMORY`, and by the variable of a
+    /// `ROS_LOCALHOST_ONLY`, `SPINDLE_INTERFACES`, `SPINDLE_IP_VERSION` and `SPINDLE_SHARED_MEMORY`, and by that of a
     /// [`LoopbackGroup`](crate::sim::LoopbackGroup). An empty variable counts as unset, and a simulated host has none.
     pub fn from_env() -> Result<Self> {
         if environment::joiner().is_some() {
@@ -95,8 +102,7 @@ impl Config {
             Ok(())
         })?;
         apply("ROS_STATIC_PEERS", |config, value| {
-            config.static_peers =
-                value.split(';').map(str::trim).filter(|peer| !peer.is_empty()).map(String::from).collect();
+            config.static_peers = items(value, &[';']);
             Ok(())
         })?;
         apply("ROS_LOCALHOST_ONLY", |config, value| {
@@ -106,6 +112,18 @@ impl Config {
                 "1" => (config.range, config.static_peers) = (DiscoveryRange::Localhost, Vec::new()),
                 _ => return Err("use 1 to stay on this host, or 0"),
             }
+            Ok(())
+        })?;
+        apply("SPINDLE_INTERFACES", |config, value| {
+            config.interfaces = items(value, &[';', ',', ' ']);
+            InterfaceChoice::parse(&config.interfaces).map(drop).map_err(|_| InterfaceChoice::ADVICE)
+        })?;
+        apply("SPINDLE_IP_VERSION", |config, value| {
+            config.ip_version = match value {
+                "4" => IpVersion::V4,
+                "6" => IpVersion::V6,
+                _ => return Err("use 4 or 6"),
+            };
             Ok(())
         })?;
         apply("SPINDLE_SHARED_MEMORY", |config, value| {
@@ -141,6 +159,19 @@ impl Config {
     pub fn static_peer(mut self, host: impl Into<String>) -> Self {
         self.static_peers.push(host.into());
         self
+    }
+
+    /// Adds to [`interfaces`](#structfield.interfaces).
+    #[must_use]
+    pub fn interface(mut self, name_or_subnet: impl Into<String>) -> Self {
+        self.interfaces.push(name_or_subnet.into());
+        self
+    }
+
+    /// Sets [`ip_version`](#structfield.ip_version).
+    #[must_use]
+    pub fn ip_version(self, ip_version: IpVersion) -> Self {
+        Self { ip_version, ..self }
     }
 
     /// Sets [`lease`](#structfield.lease).
@@ -181,25 +212,43 @@ impl Config {
         Ok(())
     }
 
-    pub(super) fn resolve_static_peers(&self) -> Result<Vec<IpAddr>> {
-        let mut addresses = Vec::new();
-        for peer in &self.static_peers {
-            let invalid = |cause: &dyn std::fmt::Display| {
-                let advice = "give host names or IPv4 addresses without ports, separated by `;` in ROS_STATIC_PEERS";
-                Error::invalid(format!("static peer {peer:?}"), format!("{cause}; {advice}"))
-            };
-            if peer.contains([':', ',', '/', ' ']) {
-                return Err(invalid(&"it is not one host"));
-            }
-            let before = addresses.len();
-            let found = (peer.as_str(), 0).to_socket_addrs().map_err(|error| invalid(&error))?;
-            addresses.extend(found.map(|address| address.ip()).filter(IpAddr::is_ipv4));
-            if addresses.len() == before {
-                return Err(invalid(&"it has no IPv4 address"));
-            }
-        }
-        Ok(addresses)
+    /// The place that these settings ask for. The machine has yet to give it ports, interfaces and names' addresses.
+    pub(crate) fn network(&self) -> Result<Network> {
+        let choice = InterfaceChoice::parse(&self.interfaces)
+            .map_err(|pattern| Error::invalid(format!("interface {pattern:?}"), InterfaceChoice::ADVICE))?;
+        let mut static_peers: Vec<_> =
+            self.static_peers.iter().map(|peer| self.parse_static_peer(peer)).collect::<Result<_>>()?;
+        static_peers.retain(|_| self.range != DiscoveryRange::Off);
+        let (range, ip_version, ports) = (self.range, self.ip_version, Ports::first(self.domain));
+        Ok(Network { range, ip_version, static_peers, choice, interfaces: Vec::new(), ports, receive_buffer: 0 })
     }
+
+    /// The same for a network of one host that the settings about other hosts do not apply to.
+    pub(crate) fn lone_network(&self, range: DiscoveryRange) -> Result<Network> {
+        Self::default().domain(self.domain).range(range).network()
+    }
+
+    fn parse_static_peer(&self, peer: &str) -> Result<StaticPeer> {
+        let invalid = |advice: &str| Err(Error::invalid(format!("static peer {peer:?}"), advice));
+        let bare = peer.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(peer);
+        let is_name = peer.chars().all(|it| it.is_ascii_alphanumeric() || "-._".contains(it))
+            && !peer.chars().all(|it| it.is_ascii_digit() || it == '.');
+        match bare.parse::<IpAddr>() {
+            Ok(ip) if IpVersion::of(ip) != self.ip_version => {
+                invalid("it is of the other IP version; choose that with SPINDLE_IP_VERSION or `Config::ip_version`")
+            }
+            Ok(IpAddr::V6(ip)) if ip.is_unicast_link_local() => invalid("give an address that is not link-local"),
+            Ok(ip) if !ip.is_multicast() && !ip.is_unspecified() => Ok(StaticPeer { name: None, addresses: vec![ip] }),
+            Err(_) if is_name => Ok(StaticPeer { name: Some(peer.into()), addresses: Vec::new() }),
+            _ => invalid(
+                "it is not one host; give host names or addresses without ports, separated by `;` in ROS_STATIC_PEERS",
+            ),
+        }
+    }
+}
+
+fn items(list: &str, separators: &[char]) -> Vec<String> {
+    list.split(separators).map(str::trim).filter(|item| !item.is_empty()).map(String::from).collect()
 }
 
 const DOMAIN_ADVICE: &str = "use a whole number from 0 to 232";
@@ -222,6 +271,9 @@ mod tests {
         let localhost = Config::default().domain(42).range(DiscoveryRange::Localhost);
         assert_eq!(from(&set).unwrap(), localhost.clone().static_peer("a").static_peer("b"));
         assert_eq!(from(&[set[0], set[2], ("ROS_LOCALHOST_ONLY", "1")]).unwrap(), localhost);
+        let chosen = Config::default().interface("eth0").interface("fd00::/8").interface("!wl*");
+        let set = [("SPINDLE_INTERFACES", "eth0, fd00::/8;!wl*"), ("SPINDLE_IP_VERSION", "6")];
+        assert_eq!(from(&set).unwrap(), chosen.ip_version(IpVersion::V6));
     }
 
     #[test]
@@ -232,13 +284,18 @@ mod tests {
             ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LAN", "use SUBNET, LOCALHOST"),
             ("ROS_LOCALHOST_ONLY", "true", "use 1"),
             ("SPINDLE_SHARED_MEMORY", "off", "use 0"),
+            ("SPINDLE_INTERFACES", "198.18.0/24", "a subnet such as"),
+            ("SPINDLE_IP_VERSION", "5", "use 4 or 6"),
         ];
         for (name, value, advice) in cases {
             let message = from(&[(name, value)]).unwrap_err().to_string();
             assert!(message.contains(name) && message.contains(value) && message.contains(advice), "{message}");
         }
-        let message = Config::default().static_peer("127.0.0.1:7400").resolve_static_peers().unwrap_err().to_string();
-        assert!(message.contains("without ports"), "{message}");
+        let peers = [("127.0.0.1:7400", "without ports"), ("198.18.0", "not one host"), ("fd00::1", "IP version")];
+        for (peer, advice) in peers {
+            let message = Config::default().static_peer(peer).network().unwrap_err().to_string();
+            assert!(message.contains(peer) && message.contains(advice), "{message}");
+        }
         assert!(Config::default().domain(233).validate().is_err());
         assert!(Config::default().lease(Duration::ZERO).validate().is_err());
     }

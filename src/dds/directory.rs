@@ -204,6 +204,7 @@ impl Directory {
                 self.insert(info.clone(), None, now);
             }
             Event::EndpointLost(info) => self.remove(info),
+            Event::Rerouted(peer) => self.reroute(*peer, now),
             Event::WritersAcknowledged(peer) => self.confirm_aware_readers(*peer),
             &Event::LivelinessAsserted { participant, manual } => {
                 let up_to = if manual { Liveliness::ManualByParticipant } else { Liveliness::Automatic };
@@ -212,8 +213,25 @@ impl Directory {
         }
     }
 
+    /// Has our endpoints send to those of a peer at the address that is now chosen for it.
+    fn reroute(&self, peer: GuidPrefix, now: Instant) {
+        let Some(peer) = self.discovery.peers().get(&peer) else { return };
+        for remote in peer.endpoints.values() {
+            let (Some(topic), route) = (self.topics.get(&remote.topic), peer.route_to(remote)) else { continue };
+            if remote.is_reader() {
+                let writers = topic.writers.values().filter_map(|writer| writer.core.as_ref());
+                writers.for_each(|writer| writer.reroute(remote.guid, route, now));
+            } else {
+                for (&guid, reader) in &topic.readers {
+                    let cores = reader.core.iter().chain(self.stand_ins.get(&(remote.guid, guid)));
+                    cores.for_each(|reader| reader.reroute(remote.guid, route));
+                }
+            }
+        }
+    }
+
     fn tell(&mut self, event: Event) {
-        if matches!(event, Event::WritersAcknowledged(_) | Event::LivelinessAsserted { .. }) {
+        if matches!(event, Event::Rerouted(_) | Event::WritersAcknowledged(_) | Event::LivelinessAsserted { .. }) {
             return;
         }
         self.wakers.wake_all();
@@ -302,7 +320,7 @@ impl Directory {
         if writer.info.topic != self.quiet_topic
             && let Ok(links) = self.shared.port.same_host()
             && let Some(peer) = peer_of(&writer.info).or_else(|| peer_of(&reader.info))
-            && let Some(address) = peer.neighbour_address(&self.shared.network)
+            && let Some(address) = peer.neighbour_address()
         {
             links.meet(peer.info.guid.prefix, address);
         }

@@ -9,9 +9,10 @@ use std::sync::{Arc, Weak};
 use super::alarm::{Alarm, Ticket};
 use super::group::Roster;
 use super::liveliness::Lifeline;
+use super::whereabouts::Whereabouts;
 use super::{Config, Participant};
 use crate::payload::Payload;
-use crate::rtps::discovery::Network;
+use crate::rtps::discovery::{IpVersion, Network};
 use crate::rtps::wire::Interpreter;
 use crate::rtps::{GuidPrefix, Outbox};
 use crate::statistics::Counters;
@@ -36,7 +37,7 @@ pub(crate) trait Port: Send + Sync {
     fn catch_up(&self) {}
 
     /// How many datagrams each of the machine's UDP ports has dropped for want of buffer.
-    fn drops_by_port(&self) -> Vec<(u16, u64)> {
+    fn drops_by_port(&self, _: IpVersion) -> Vec<(u16, u64)> {
         Vec::new()
     }
 
@@ -79,6 +80,9 @@ pub(crate) trait Inbox: Send + Sync {
         now: Instant,
         may_pause: &dyn Fn() -> bool,
     ) -> Progress;
+
+    /// Takes in a change of the interfaces or of a static peer's address. Any thread may call this, one at a time.
+    fn relocate(&self, network: Arc<Network>);
 }
 
 pub(crate) struct Environment {
@@ -117,7 +121,7 @@ pub(crate) fn joiner() -> Option<Joiner> {
 pub(crate) struct Shared {
     pub runtime: Arc<dyn Runtime>,
     pub port: Arc<dyn Port>,
-    pub network: Arc<Network>,
+    pub network: Whereabouts,
     pub counters: Arc<Counters>,
     pub shutdown: Signal,
     pub lifeline: Lifeline,
@@ -145,6 +149,10 @@ impl Shared {
 impl Outbox for Shared {
     #[inline]
     fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool {
+        // The peer has never answered, so its address is withheld.
+        if to.ip().is_unspecified() {
+            return true;
+        }
         match self.send_near(to, parts, segment, None).unwrap_or_else(|| self.port.send(to, parts, segment)) {
             Ok(()) => {}
             Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return false,

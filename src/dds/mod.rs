@@ -17,7 +17,7 @@
 //! # Ok::<(), spindle::Error>(())
 //! ```
 
-// Locks nest in this order: the reactor's intake, the directory, a team, a writer, a stage, a reader, then
+// Locks nest in this order: the reactor's intake or a lookout, the directory, a team, a writer, a stage, a reader, then
 // signals and the timetable.
 
 pub(crate) mod alarm;
@@ -45,12 +45,13 @@ mod serialize;
 mod status;
 mod survey;
 mod type_hash;
+mod whereabouts;
 mod writer;
 pub(crate) mod writer_core;
 
 pub use crate::cdr::KeyHash;
 pub use crate::history_cache::{InstanceState, Limit, SampleInfo, SampleState, States, ViewState};
-pub use crate::rtps::discovery::{DiscoveryRange, EndpointInfo, ParticipantInfo};
+pub use crate::rtps::discovery::{DiscoveryRange, EndpointInfo, IpVersion, ParticipantInfo, Reach};
 pub use crate::rtps::wire::VendorId;
 pub use crate::rtps::{EntityId, Guid, GuidPrefix, SampleIdentity};
 pub use crate::statistics::Statistics;

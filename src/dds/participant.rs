@@ -234,12 +234,12 @@ impl Participant {
 
     /// Its identity, which is new on every run.
     pub fn guid(&self) -> Guid {
-        self.info().guid
+        self.core().info.guid
     }
 
-    /// What it announces about itself.
-    pub fn info(&self) -> &ParticipantInfo {
-        &self.core().info
+    /// What it announces about itself now.
+    pub fn info(&self) -> ParticipantInfo {
+        self.core().info.at(&self.shared().network.get())
     }
 
     /// The other participants that it knows now.

@@ -8,6 +8,7 @@ use super::directory::Directory;
 use super::environment::{Environment, Shared};
 use super::liveliness::Lifeline;
 use super::routes::Routes;
+use super::whereabouts::Whereabouts;
 use super::{Config, ParticipantInfo, hooks, writer_core};
 use crate::rtps::EntityId;
 use crate::rtps::discovery::Discovery;
@@ -16,6 +17,7 @@ use crate::time::Instant;
 use crate::{Error, Result};
 
 pub(super) struct ParticipantCore {
+    /// With the addresses that it started with.
     pub info: Arc<ParticipantInfo>,
     pub shared: Arc<Shared>,
     pub routes: Arc<Mutex<Routes>>,
@@ -38,6 +40,7 @@ impl ParticipantCore {
         let routes = Arc::<Mutex<Routes>>::default();
         let core = Arc::new_cyclic(|this: &Weak<Self>| {
             let lifeline = Lifeline::new(AlarmClock::new(this.clone()));
+            let network = Whereabouts::new(network);
             let shared = Arc::new(Shared { runtime, port, network, counters, shutdown, lifeline, roster });
             let directory = Directory::new(shared.clone(), routes.clone(), discovery, AlarmClock::new(this.clone()));
             Self { info, shared, routes, directory: Mutex::new(Some(directory)), last_entity_key, shutdown_begun }

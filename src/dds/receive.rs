@@ -9,6 +9,7 @@ use super::routes::Followers;
 use super::writer_core::WriterCore;
 use crate::payload::Payload;
 use crate::qos::History;
+use crate::rtps::discovery::Network;
 use crate::rtps::wire::{Interpreter, Malformed, Submessage};
 use crate::rtps::{EntityId, Guid};
 use crate::time::{Instant, Now};
@@ -25,10 +26,10 @@ impl Inbox for ParticipantCore {
         may_pause: &dyn Fn() -> bool,
     ) -> Progress {
         if !self.shared.network.admits(received.from.ip()) {
-            self.shared
-                .counters
-                .out_of_range
-                .report(format_args!("dropped a datagram from {}, outside the discovery range", received.from));
+            self.shared.counters.out_of_range.report(format_args!(
+                "dropped a datagram from {}, outside the discovery range or the chosen interfaces",
+                received.from
+            ));
             return Progress::Done { had_samples: false, perishable: false, draining: false };
         }
         let mut reception = Reception {
@@ -64,6 +65,14 @@ impl Inbox for ParticipantCore {
         };
         reception.answer();
         progress
+    }
+
+    fn relocate(&self, network: Arc<Network>) {
+        // A participant that has said goodbye has no place.
+        let _ = self.edit(|directory, now| {
+            self.shared.counters.address_changes.add(self.shared.network.replace(network.clone()));
+            directory.discovery.relocate(&self.info.at(&network), network, now);
+        });
     }
 }
 

@@ -27,7 +27,7 @@ impl Participant {
         }
         let stranger = self.core().inspect(|directory| {
             let peer = directory.discovery.peers().get(&guid.prefix)?;
-            Some(match (peer.info.spindle_version(), peer.neighbour_address(&self.shared().network)) {
+            Some(match (peer.info.spindle_version(), peer.neighbour_address()) {
                 (None, _) => "it does not run Spindle",
                 (_, None) => "it is on another host",
                 _ => "the two have no topic in common yet",

@@ -42,6 +42,7 @@ pub(crate) trait Outbox {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Route {
     pub participant: GuidPrefix,
+    /// Its IP address is unspecified, and nothing leaves, while the participant has yet to answer.
     pub address: SocketAddr,
     pub max_datagram: usize,
     /// How many bytes the far socket can take at once.
@@ -49,6 +50,13 @@ pub(crate) struct Route {
 }
 
 impl Route {
+    /// Takes the address of `new`. Once anything may have arrived the size of a datagram stays, since the fragments
+    /// of a sample are numbered by it.
+    pub(super) fn follow(&mut self, new: Self) {
+        let max_datagram = if self.address.ip().is_unspecified() { new.max_datagram } else { self.max_datagram };
+        *self = Self { max_datagram, ..new };
+    }
+
     /// The room for submessages in one datagram.
     pub(super) fn capacity(&self) -> usize {
         self.max_datagram - HEADER_LEN - Emitter::DESTINATION_LEN

@@ -7,15 +7,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fmt, mem};
 
+use super::interface::Card;
 use super::link::checked_mtu;
 use super::machine::{self, Boot};
 use super::turns::{Actor, Body, HandedNode};
-use super::world::{HostId, Machine, World, address_of};
+use super::world::{HostId, Machine, PREFIX_LEN, World, address_of};
 use crate::Result;
 use crate::dds::hooks::HookLock;
 use crate::dds::{Config, Participant, WeakParticipant};
 use crate::executor::{Executor, Member};
 use crate::ros::{Context, ContextBuilder, Node, WeakContext};
+use crate::rtps::discovery::Subnet;
 use crate::time::{Instant, Timestamp};
 use crate::waitset::runtime;
 
@@ -29,7 +31,7 @@ pub(super) struct Software {
     pub arguments: Vec<OsString>,
 }
 
-/// A computer on a simulated network, with a loopback and one Ethernet interface. Clones are the same host.
+/// A computer on a simulated network, which starts with a loopback and the interface `eth0`. Clones are the same host.
 #[derive(Clone)]
 pub struct Host {
     pub(super) world: Arc<World>,
@@ -38,11 +40,19 @@ pub struct Host {
 
 impl Host {
     pub(super) fn named(world: &Arc<World>, name: &str) -> Self {
-        let hosts = &mut world.state.lock().hosts;
-        let id = hosts.iter().position(|host| &*host.name == name).unwrap_or_else(|| {
-            hosts.push(Machine::new(name));
-            hosts.len() - 1
-        });
+        let mut state = world.state.lock();
+        let known = state.hosts.iter().position(|host| &*host.name == name);
+        let id = known.unwrap_or(state.hosts.len());
+        if known.is_none() {
+            state.hosts.push(Machine::new(name));
+            let subnet = Subnet { address: address_of(id).into(), prefix_len: PREFIX_LEN };
+            state.wires.edit_cards(address_of(id), |cards| cards.push(Card::new("eth0", vec![subnet])));
+            let has_static_peers = state.wires.sockets.values().any(|socket| !socket.network.static_peers.is_empty());
+            drop(state);
+            if has_static_peers {
+                machine::tell_of_changes(world);
+            }
+        }
         Self { world: world.clone(), id }
     }
 
@@ -51,7 +61,7 @@ impl Host {
         self.with(|machine| machine.name.to_string())
     }
 
-    /// Its address on the simulated network.
+    /// The address that its `eth0` starts with, in 198.18.0.0/15.
     pub fn address(&self) -> Ipv4Addr {
         address_of(self.id)
     }
@@ -123,11 +133,11 @@ impl Host {
         found.inspect(|(id, _)| drop(self.world.state.lock().turns.actors.remove(*id))).is_some()
     }
 
-    /// Sets the MTU of its Ethernet interface, at least 68, for participants started from now on. The default is 1,500.
+    /// Sets the MTU of its `eth0`, at least 68, for the peers that it meets from now on. The default is 1,500.
     #[track_caller]
     pub fn mtu(&self, bytes: usize) -> &Self {
         let bytes = checked_mtu(bytes);
-        self.with(|machine| machine.mtu = bytes);
+        self.interface("eth0").change(|card| card.mtu = bytes);
         self
     }
 
@@ -175,10 +185,12 @@ impl Host {
 
     /// Ends a pause.
     pub fn resume(&self) {
-        let state = &mut *self.world.state.lock();
-        let machine = &mut state.hosts[self.id];
-        (machine.paused, machine.unread_bytes) = (false, 0);
-        state.wires.in_flight.extend(machine.unread.drain(..));
+        let unread = self.with(|machine| {
+            (machine.paused, machine.unread_bytes) = (false, 0);
+            mem::take(&mut machine.unread)
+        });
+        self.world.state.lock().wires.in_flight.extend(unread);
+        machine::tell_of_changes(&self.world);
     }
 
     /// What its wall clock reads.

@@ -9,19 +9,21 @@ use std::sync::{Arc, Weak};
 
 use super::Host;
 use super::wires::Socket;
-use super::world::{HostId, NETMASK, RECEIVE_BUFFER, State, World, address_of, wall_time_at};
+use super::world::{HostId, RECEIVE_BUFFER, State, World, address_of, host_at, wall_time_at};
+use crate::Result;
 use crate::dds::alarm::{Alarm, Ticket};
 use crate::dds::environment::{Environment, Inbox, Port};
-use crate::dds::{Config, GuidPrefix};
-use crate::rtps::discovery::{Interface, Network, Ports};
+use crate::dds::{Config, GuidPrefix, hooks};
+use crate::rtps::discovery::{Interface, IpVersion, Network, Ports, Subnet};
 use crate::time::{Instant, Timestamp};
 use crate::waitset::Parker;
 use crate::waitset::call_log::CallLog;
 use crate::waitset::runtime::Runtime;
-use crate::{Error, Result};
 
-pub(super) const LOOPBACK: Interface =
-    Interface { address: Ipv4Addr::LOCALHOST, netmask: Ipv4Addr::new(255, 0, 0, 0), mtu: 65_536 };
+pub(super) fn loopback() -> Interface {
+    let subnet = Subnet { address: Ipv4Addr::LOCALHOST.into(), prefix_len: 8 };
+    Interface { name: "lo".into(), index: 0, subnet, mtu: 65_536, is_up: true, is_point_to_point: false }
+}
 
 /// A host from its start to its next crash, or the test itself.
 #[derive(Clone)]
@@ -104,32 +106,61 @@ impl Runtime for Boot {
 pub(super) fn open(host: &Host, config: &Config) -> Result<Environment> {
     let (boot, address) = (Boot::of_host(&host.world, host.id), host.address());
     let mut state = host.world.state.lock();
-    let resolve = |peer: &String| {
-        let named = state.hosts.iter().position(|host| *host.name == **peer).map(address_of);
-        let unknown = || Error::invalid(format!("static peer {peer:?}"), "the simulation has no host of that name");
-        named.or(peer.parse().ok()).map(IpAddr::V4).ok_or_else(unknown)
-    };
-    let static_peers = config.static_peers.iter().map(resolve).collect::<Result<_>>()?;
     let is_free = |ports: &Ports| !state.wires.sockets.contains_key(&(address, ports.discovery()));
     let ports = Ports::all_in(config.domain).find(is_free).ok_or_else(|| Ports::exhausted(config.domain))?;
-    let interfaces = vec![LOOPBACK, Interface { address, netmask: NETMASK, mtu: state.hosts[host.id].mtu }];
-    let network =
-        Arc::new(Network { range: config.range, static_peers, interfaces, ports, receive_buffer: RECEIVE_BUFFER });
+    // The simulation carries only IPv4, and a program that asks for IPv6 works the same on it.
+    let wanted = config.clone().ip_version(IpVersion::V4).network()?;
+    let network = Arc::new(look_around(&state, address, Network { ports, receive_buffer: RECEIVE_BUFFER, ..wanted }));
     let mut prefix = GuidPrefix::UNKNOWN;
     state.random.fill(&mut prefix.0[2..]);
     let port = Arc::new(SimulatedPort { boot: boot.clone(), host: host.id, network: network.clone() });
     Ok(Environment { runtime: boot, port, network, prefix, counters: Arc::default() })
 }
 
+/// Brings `network` up to date with the interfaces of `host` and the addresses of the hosts that it names.
+fn look_around(state: &State, host: Ipv4Addr, mut network: Network) -> Network {
+    let cards = state.wires.cards_of(host).iter().zip(1..);
+    network.interfaces = [loopback()].into_iter().chain(cards.flat_map(|(card, index)| card.describe(index))).collect();
+    for peer in &mut network.static_peers {
+        if let Some(named) = state.hosts.iter().position(|host| Some(&*host.name) == peer.name.as_deref()) {
+            let subnets = state.wires.cards_of(address_of(named)).iter().flat_map(|card| &card.subnets);
+            peer.addresses = subnets.map(|subnet| subnet.address).collect::<Vec<IpAddr>>();
+        }
+    }
+    network
+}
+
+/// Tells each participant whose place is no longer as it was, unless its host is paused.
+pub(super) fn tell_of_changes(world: &World) {
+    let mut state = world.state.lock();
+    let moved = state.wires.sockets.iter().filter_map(|(&(host, port), Socket { inbox, network })| {
+        let is_running = port == network.ports.discovery() && !state.hosts[host_at(host)].paused;
+        let now = is_running.then(|| look_around(&state, host, Network::clone(network)))?;
+        (now != **network).then(|| (host, Socket { inbox: inbox.clone(), network: Arc::new(now) }))
+    });
+    let moved: Vec<_> = moved.collect();
+    for (host, socket) in &moved {
+        state.wires.sockets.extend(keys(*host, socket.network.ports).map(|key| (key, socket.clone())));
+    }
+    drop(state);
+    moved.into_iter().for_each(|(_, socket)| socket.inbox.relocate(socket.network));
+    hooks::run_deferred();
+}
+
+fn keys(host: Ipv4Addr, ports: Ports) -> [(Ipv4Addr, u16); 2] {
+    [ports.discovery(), ports.data()].map(|port| (host, port))
+}
+
 struct SimulatedPort {
     boot: Arc<Boot>,
     host: HostId,
+    /// As it was at the start. The sockets have the latest.
     network: Arc<Network>,
 }
 
 impl SimulatedPort {
     fn keys(&self) -> [(Ipv4Addr, u16); 2] {
-        [self.network.ports.discovery(), self.network.ports.data()].map(|port| (address_of(self.host), port))
+        keys(address_of(self.host), self.network.ports)
     }
 }
 
@@ -138,8 +169,9 @@ impl Port for SimulatedPort {
         let (SocketAddr::V4(to), host) = (to, address_of(self.host)) else { return Ok(()) };
         let state = &mut *self.boot.world.state.lock();
         if !self.boot.is_over(state) && !state.wires.is_closed_on(host, to) {
+            let network = state.wires.sockets.get(&self.keys()[0]).map_or(&self.network, |it| &it.network).clone();
             for datagram in joined(parts).chunks(segment) {
-                state.wires.send(host, &self.network, to, datagram, state.now);
+                state.wires.send(host, &network, to, datagram, state.now);
             }
         }
         Ok(())

@@ -28,6 +28,7 @@ mod digest;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzzing;
 mod host;
+mod interface;
 mod link;
 mod loopback;
 mod machine;
@@ -51,6 +52,7 @@ use std::time::Duration;
 use std::{fmt, mem, thread};
 
 pub use host::Host;
+pub use interface::Interface;
 pub use link::{Link, Traffic};
 pub use loopback::LoopbackGroup;
 pub use private::PrivateNetwork;

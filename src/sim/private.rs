@@ -6,7 +6,7 @@ use std::io::{self, IoSlice};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Weak};
 
-use super::machine::{LOOPBACK, joined};
+use super::machine::{joined, loopback};
 use super::world::RECEIVE_BUFFER;
 use crate::dds::alarm::{Alarm, Ticket, Timetable};
 use crate::dds::environment::{Bookmark, Environment, Inbox, Port, Progress, random_prefix};
@@ -77,14 +77,12 @@ impl PrivateNetwork {
     /// Starts a participant on it. All are on one host, so static peers mean nothing.
     pub fn participant(&self, config: Config) -> Result<Participant> {
         Participant::start(config, |config| {
-            let prefix = random_prefix()?;
+            let (prefix, wanted) = (random_prefix()?, config.lone_network(config.range)?);
             let members = &mut self.switch().state.lock().members;
             let ports = Ports::all_in(config.domain).find(|ports| !members.contains_key(&ports.discovery()));
             let ports = ports.ok_or_else(|| Ports::exhausted(config.domain))?;
             members.insert(ports.discovery(), None);
-            let (static_peers, interfaces) = (Vec::new(), vec![LOOPBACK]);
-            let network =
-                Network { range: config.range, static_peers, interfaces, ports, receive_buffer: RECEIVE_BUFFER };
+            let network = Network { interfaces: vec![loopback()], ports, receive_buffer: RECEIVE_BUFFER, ..wanted };
             let port = Arc::new(PrivatePort { network: self.clone(), ports });
             Ok(Environment {
                 runtime: runtime::system(),

@@ -134,7 +134,7 @@ impl World {
         let mut topics = BTreeMap::<_, Vec<_>>::new();
         for (host, participants) in &participants {
             for participant in participants.iter().filter_map(|participant| participant.upgrade()) {
-                let (domain, prefix) = (participant.shared().network.ports.domain, participant.guid().prefix);
+                let (domain, prefix) = (participant.shared().network.get().ports.domain, participant.guid().prefix);
                 for endpoint in participant.endpoints().into_iter().filter(|endpoint| endpoint.guid.prefix == prefix) {
                     topics.entry((domain, endpoint.topic.clone())).or_default().push((host, endpoint));
                 }

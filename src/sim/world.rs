@@ -22,15 +22,20 @@ use crate::waitset::call_log::CallLog;
 
 /// From the block that RFC 2544 sets aside for tests. No real socket ever sees it.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
-pub(super) const NETMASK: Ipv4Addr = Ipv4Addr::new(255, 254, 0, 0);
+pub(super) const PREFIX_LEN: u8 = 15;
 pub(super) const RECEIVE_BUFFER: usize = 8 << 20;
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(600);
 
 /// A host's place in the list of them.
 pub(super) type HostId = usize;
 
+/// The address that a host starts with, by which the wires know it whatever becomes of its interfaces.
 pub(super) fn address_of(host: HostId) -> Ipv4Addr {
     Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + host as u32)
+}
+
+pub(super) fn host_at(first_address: Ipv4Addr) -> HostId {
+    (first_address.to_bits() - FIRST_ADDRESS.to_bits()) as usize
 }
 
 /// The true time. It starts at 2030-01-01, so that a timestamp looks like one.
@@ -40,7 +45,6 @@ pub(super) fn wall_time_at(now: Instant) -> Timestamp {
 
 pub(super) struct Machine {
     pub name: Arc<str>,
-    pub mtu: usize,
     /// How far its wall clock is ahead, in nanoseconds.
     pub clock_error: Arc<AtomicI64>,
     /// How often it has crashed. What was started before the last time has no network.
@@ -59,7 +63,7 @@ impl Machine {
     pub(super) fn new(name: &str) -> Self {
         let (clock_error, crashes, paused, timetable, unread, unread_bytes, software) = Default::default();
         let (name, next_alarm) = (name.into(), Instant::NEVER);
-        Self { name, mtu: 1500, clock_error, crashes, paused, timetable, next_alarm, unread, unread_bytes, software }
+        Self { name, clock_error, crashes, paused, timetable, next_alarm, unread, unread_bytes, software }
     }
 }
 
@@ -92,7 +96,7 @@ impl State {
         while self.wires.next_arrival() <= self.now {
             let (place, packet) = self.wires.in_flight.pop_first()?;
             let Some(socket) = self.wires.sockets.get(&packet.to) else { continue };
-            let host = &mut self.hosts[(packet.to.0.to_bits() - FIRST_ADDRESS.to_bits()) as usize];
+            let host = &mut self.hosts[host_at(packet.to.0)];
             if !host.paused {
                 return Some(Event::Arrival(socket.inbox.clone(), place, packet));
             }

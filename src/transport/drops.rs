@@ -1,8 +1,11 @@
 //! The system's count of the datagrams that found a socket's buffer full.
 
+use crate::rtps::discovery::IpVersion;
+
 /// The port and the count of each UDP socket in this network namespace, or nothing where the system does not say.
-pub(crate) fn drops_by_port() -> Vec<(u16, u64)> {
-    std::fs::read_to_string("/proc/self/net/udp").unwrap_or_default().lines().filter_map(parse).collect()
+pub(crate) fn drops_by_port(version: IpVersion) -> Vec<(u16, u64)> {
+    let table = if version == IpVersion::V4 { "/proc/self/net/udp" } else { "/proc/self/net/udp6" };
+    std::fs::read_to_string(table).unwrap_or_default().lines().filter_map(parse).collect()
 }
 
 fn parse(line: &str) -> Option<(u16, u64)> {

@@ -22,10 +22,10 @@ struct Control<T> {
 }
 
 /// Lets other processes bind the same multicast port.
-pub(super) fn share_port(socket: &Socket) -> io::Result<()> {
+pub(super) fn share_port(socket: &Socket, address: SocketAddr) -> io::Result<()> {
     socket.set_reuse_port(true)?;
     // Otherwise the socket hears the group on every interface where any process has joined it.
-    socket.set_multicast_all_v4(false)
+    if address.is_ipv4() { socket.set_multicast_all_v4(false) } else { socket.set_multicast_all_v6(false) }
 }
 
 /// Lets the kernel join datagrams. From then on only [`receive_train`] can tell them apart.
@@ -60,7 +60,7 @@ pub(super) fn send_train(socket: &Socket, to: &SockAddr, parts: &[IoSlice<'_>], 
 /// Receives a datagram, or several that the kernel has joined (udp(7), `UDP_GRO`).
 pub(super) fn receive_train(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
     // SAFETY: these are plain C structures, for which all zeros is a valid value.
-    let (mut from, mut control, mut header): (libc::sockaddr_in, Control<libc::c_int>, libc::msghdr) =
+    let (mut from, mut control, mut header): (libc::sockaddr_in6, Control<libc::c_int>, libc::msghdr) =
         unsafe { mem::zeroed() };
     let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
     (header.msg_name, header.msg_namelen) = ((&raw mut from).cast(), size_of_val(&from) as _);
@@ -70,8 +70,15 @@ pub(super) fn receive_train(socket: &Socket, buffer: &mut [u8]) -> io::Result<Re
     let len = unsafe { libc::recvmsg(socket.as_raw_fd(), &raw mut header, 0) };
     let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
     let joined = (control.header.cmsg_level, control.header.cmsg_type) == (libc::SOL_UDP, libc::UDP_GRO);
-    let from = SocketAddr::from((Ipv4Addr::from(u32::from_be(from.sin_addr.s_addr)), u16::from_be(from.sin_port)));
-    Ok(Received { from, len, segment: if joined { control.value as usize } else { len }.max(1) })
+    let segment = if joined { control.value as usize } else { len }.max(1);
+    // A train may be longer than the buffer (recvmsg(2), `MSG_TRUNC`). Its whole datagrams are good.
+    let len = if header.msg_flags & libc::MSG_TRUNC == 0 { len } else { len - len % segment };
+    // Both families have the port in the same place, and IPv4 has its address where IPv6 has its flow label.
+    let ip = match from.sin6_family.into() {
+        libc::AF_INET => Ipv4Addr::from(from.sin6_flowinfo.to_ne_bytes()).into(),
+        _ => from.sin6_addr.s6_addr.into(),
+    };
+    Ok(Received { from: SocketAddr::new(ip, u16::from_be(from.sin6_port)), len, segment })
 }
 
 /// The MTU of the interface `name` (netdevice(7), `SIOCGIFMTU`).

@@ -3,7 +3,10 @@
 mod drops;
 mod egress;
 pub(crate) mod group;
+mod interfaces;
 mod linux;
+mod multicast;
+pub(crate) mod netlink;
 mod poller;
 pub(crate) mod shm;
 mod socket;

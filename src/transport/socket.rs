@@ -1,7 +1,7 @@
 //! One non-blocking UDP socket.
 
 use std::io::{self, ErrorKind, IoSlice};
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{IpAddr, SocketAddr};
 
 use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, Protocol, SockAddr, Socket, Type};
@@ -22,22 +22,26 @@ pub(crate) struct Received {
 }
 
 /// Binds `address`. A `shared` port can be bound by other processes too.
-pub(super) fn bind(address: SocketAddrV4, shared: bool) -> io::Result<Socket> {
-    let socket = Socket::new(Domain::IPV4, Type::DGRAM, Some(Protocol::UDP))?;
+pub(super) fn bind(address: SocketAddr, shared: bool) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
+    if address.is_ipv6() {
+        // Otherwise it would take the IPv4 port too (ipv6(7), `IPV6_V6ONLY`).
+        socket.set_only_v6(true)?;
+    }
     socket.set_reuse_address(shared)?;
     socket.set_nonblocking(true)?;
     socket.set_recv_buffer_size(WANTED_SOCKET_BUFFER)?;
     socket.set_send_buffer_size(WANTED_SOCKET_BUFFER)?;
     if shared {
-        linux::share_port(&socket)?;
+        linux::share_port(&socket, address)?;
     }
     socket.bind(&address.into())?;
     Ok(socket)
 }
 
 /// Binds a socket that only sends. No poll watches it, so the kernel has nobody to notify as each datagram leaves.
-pub(super) fn bind_sender(ip: Ipv4Addr) -> io::Result<Socket> {
-    let sender = bind(SocketAddrV4::new(ip, 0), false)?;
+pub(super) fn bind_sender(ip: IpAddr) -> io::Result<Socket> {
+    let sender = bind(SocketAddr::new(ip, 0), false)?;
     // Nothing reads it, so it should hold nothing.
     sender.set_recv_buffer_size(0)?;
     Ok(sender)

@@ -1,17 +1,19 @@
 //! A participant's UDP sockets, on the standard ports of the lowest free participant index.
 
 use std::io::{self, ErrorKind, IoSlice};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{SocketAddr, SocketAddrV4};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use if_addrs::IfAddr;
 use socket2::Socket;
 
-use super::egress::{self, Egress};
-use super::{Bell, Received, group, linux, socket};
-use crate::rtps::discovery::{DiscoveryRange, Interface, MULTICAST_GROUP, Network, Ports};
-use crate::{Error, Result, console};
+use super::egress::Egress;
+use super::multicast::Membership;
+use super::{Bell, Received, group, interfaces, linux, socket};
+use crate::rtps::discovery::{Interface, IpVersion, Network, Ports};
+use crate::{Error, Result};
 
+/// More than a socket keeps, and a bound in case one should fail for good.
+const MAX_ERRORS_IN_A_ROW: usize = 8;
 /// A datagram this large is likely to be followed by more of its size.
 const PART_OF_A_TRAIN: usize = 500;
 
@@ -32,51 +34,64 @@ pub(crate) struct UdpTransport {
     sockets: [Socket; 3],
     /// Whether the data socket accepts trains, as it does once another host has sent it a large datagram.
     accepts_trains: AtomicBool,
+    membership: Membership,
     egress: Egress,
 }
 
 impl UdpTransport {
-    pub(crate) fn open(domain: u32, range: DiscoveryRange, static_peers: Vec<IpAddr>) -> Result<(Self, Network)> {
-        let ports = Ports::first(domain);
-        let group = SocketAddrV4::new(MULTICAST_GROUP, ports.multicast());
+    /// Opens the sockets for `network`, and fills in its ports, interfaces and buffer size.
+    pub(crate) fn open(network: &mut Network) -> Result<Self> {
+        let (version, groups) = (network.ip_version, network.ip_version.discovery_groups());
+        // An IPv6 socket that is bound to a link-local group is tied to one interface.
+        let group_ip = if version == IpVersion::V4 { groups[0] } else { version.unspecified() };
+        let group = SocketAddr::new(group_ip, network.ports.multicast());
         let multicast = socket::bind(group, true)
             .map_err(|error| Error::system(format!("bind the discovery port {group}"), error))?;
-        let interfaces = interfaces(&multicast).map_err(|error| Error::system("list the network interfaces", error))?;
-        let mut network = Network { range, static_peers, interfaces, ports, receive_buffer: 0 };
 
         // A participant that stays on this host cannot even be reached from another.
-        let ip = if network.leaves_host() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST };
-        let (ports, data, discovery) = bind_lowest_free(domain, |port| SocketAddrV4::new(ip, port))?;
-        network.ports = ports;
-        network.receive_buffer =
-            data.recv_buffer_size().map_err(|error| Error::system("read a socket's buffer size", error))?;
-
-        // An interface without multicast is no fault: unicast discovery goes on.
-        let join = |interface| {
-            join_group(&multicast, interface)
-                .inspect_err(|error| console::debug!("no multicast on {interface}: {error}"))
-                .ok()
-        };
-        let multicast_senders = network.multicast_interfaces().filter_map(join).collect();
-        let egress = Egress::open(ip, multicast_senders)
-            .map_err(|error| Error::system(format!("bind a socket on {ip}"), error))?;
-        let (sockets, accepts_trains) = ([data, discovery, multicast], AtomicBool::new(false));
-        Ok((Self { sockets, accepts_trains, egress }, network))
+        let ip = if network.leaves_host() { version.unspecified() } else { version.loopback() };
+        let (ports, data, discovery) = bind_lowest_free(network.ports.domain, |port| SocketAddr::new(ip, port))?;
+        let egress = Egress::open(ip).map_err(|error| Error::system(format!("bind a socket on {ip}"), error))?;
+        let transport = Self::new([data, discovery, multicast], Membership::new(groups), egress);
+        transport.describe(network, ports)?;
+        transport.follow(network);
+        Ok(transport)
     }
 
     /// Opens sockets that only other members of `loopback_group` find. To the participant that is its host's loopback.
-    pub(crate) fn open_in_group(domain: u32, loopback_group: SocketAddrV4) -> Result<(Self, Network)> {
-        let (ports, data, discovery) = bind_lowest_free(domain, |port| group::member(loopback_group, port))?;
+    pub(crate) fn open_in_group(network: &mut Network, loopback_group: SocketAddrV4) -> Result<Self> {
+        let member = |port| group::member(loopback_group, port).into();
+        let (ports, data, discovery) = bind_lowest_free(network.ports.domain, member)?;
         let failure = |error| Error::system(format!("join the loopback group {loopback_group}"), error);
         // A group has no multicast, so nothing is ever sent here.
-        let silent = socket::bind(SocketAddrV4::new(*loopback_group.ip(), 0), false).map_err(failure)?;
-        let mut interfaces = interfaces(&data).map_err(failure)?;
-        interfaces.retain(|interface| interface.address.is_loopback());
-        let (range, receive_buffer) = (DiscoveryRange::Localhost, data.recv_buffer_size().map_err(failure)?);
+        let silent = socket::bind((*loopback_group.ip(), 0).into(), false).map_err(failure)?;
         let egress = Egress::in_group(data.try_clone().map_err(failure)?, loopback_group);
-        let (sockets, accepts_trains) = ([data, discovery, silent], AtomicBool::new(false));
-        let network = Network { range, static_peers: Vec::new(), interfaces, ports, receive_buffer };
-        Ok((Self { sockets, accepts_trains, egress }, network))
+        let transport = Self::new([data, discovery, silent], Membership::new(&[]), egress);
+        transport.describe(network, ports)?;
+        network.interfaces.retain(|interface| interface.address().is_loopback());
+        Ok(transport)
+    }
+
+    fn new(sockets: [Socket; 3], membership: Membership, egress: Egress) -> Self {
+        Self { sockets, accepts_trains: AtomicBool::new(false), membership, egress }
+    }
+
+    fn describe(&self, network: &mut Network, ports: Ports) -> Result<()> {
+        let buffer = self.sockets[Channel::Data as usize].recv_buffer_size();
+        network.receive_buffer = buffer.map_err(|error| Error::system("read a socket's buffer size", error))?;
+        (network.ports, network.interfaces) = (ports, self.interfaces(network.ip_version)?);
+        Ok(())
+    }
+
+    pub(crate) fn interfaces(&self, version: IpVersion) -> Result<Vec<Interface>> {
+        interfaces::list(&self.sockets[Channel::Data as usize], version)
+            .map_err(|error| Error::system("list the network interfaces", error))
+    }
+
+    /// Hears and sends multicast on the interfaces that `network` has for that, and on no others.
+    pub(crate) fn follow(&self, network: &Network) {
+        self.membership.follow(&self.sockets[Channel::Multicast as usize], network);
+        self.egress.multicast.follow(network);
     }
 
     /// Has `bell`'s poller report each socket by `key(channel)`.
@@ -93,9 +108,9 @@ impl UdpTransport {
     pub(crate) fn receive(&self, channel: Channel, buffer: &mut [u8]) -> Option<Received> {
         let (socket, is_data) = (&self.sockets[channel as usize], channel == Channel::Data);
         if is_data && self.accepts_trains.load(Relaxed) {
-            return linux::receive_train(socket, buffer).ok();
+            return past_errors(|| linux::receive_train(socket, buffer));
         }
-        let received = socket::receive(socket, buffer).ok()?;
+        let received = past_errors(|| socket::receive(socket, buffer))?;
         if is_data && received.len >= PART_OF_A_TRAIN && !received.from.ip().is_loopback() {
             self.accepts_trains.store(true, Relaxed);
             linux::accept_trains(socket);
@@ -110,18 +125,20 @@ impl UdpTransport {
     }
 }
 
-fn interfaces(socket: &Socket) -> io::Result<Vec<Interface>> {
-    let mut found = Vec::new();
-    for interface in if_addrs::get_if_addrs()? {
-        // An interface can vanish between the two calls.
-        if let (IfAddr::V4(v4), Ok(mtu)) = (&interface.addr, linux::mtu(socket, &interface.name)) {
-            found.push(Interface { address: v4.ip, netmask: v4.netmask, mtu });
+/// A receive may report the fate of an earlier datagram (udp(7)). Only `WouldBlock` means that the socket is empty,
+/// and no poll would tell again of what was left in it (epoll(7), `EPOLLET`).
+#[inline]
+fn past_errors(mut receive: impl FnMut() -> io::Result<Received>) -> Option<Received> {
+    for _ in 0..MAX_ERRORS_IN_A_ROW {
+        match receive() {
+            Err(error) if error.kind() != ErrorKind::WouldBlock => {}
+            outcome => return outcome.ok(),
         }
     }
-    Ok(found)
+    None
 }
 
-fn bind_lowest_free(domain: u32, address: impl Fn(u16) -> SocketAddrV4) -> Result<(Ports, Socket, Socket)> {
+fn bind_lowest_free(domain: u32, address: impl Fn(u16) -> SocketAddr) -> Result<(Ports, Socket, Socket)> {
     let bind = |port| socket::bind(address(port), false);
     for ports in Ports::all_in(domain) {
         match bind(ports.discovery()).and_then(|discovery| Ok((ports, bind(ports.data())?, discovery))) {
@@ -134,10 +151,4 @@ fn bind_lowest_free(domain: u32, address: impl Fn(u16) -> SocketAddrV4) -> Resul
         }
     }
     Err(Ports::exhausted(domain))
-}
-
-/// Has `receiver` hear the discovery group on `interface`, and returns a socket that sends to it there.
-fn join_group(receiver: &Socket, interface: Ipv4Addr) -> io::Result<Socket> {
-    receiver.join_multicast_v4(&MULTICAST_GROUP, &interface)?;
-    egress::multicast_sender(interface)
 }

@@ -74,7 +74,7 @@ fn a_switch_that_drops_everything_keeps_hosts_apart_until_it_is_healed() {
         let _pong = perf(&mut other.spindle(), "pong --transport udp");
         assert!(shell(&format!("{SPINDLE} doctor")).contains("nobody else was heard"));
         other.switch.heal();
-        report(perf(&mut Command::new(SPINDLE), "ping --transport udp --seconds 0.1"));
+        report(perf(&mut Command::new(SPINDLE), "ping --transport udp --seconds 1"));
     });
 }
 

@@ -15,5 +15,6 @@ mod graph;
 mod hosts;
 mod messages;
 mod nodes;
+mod roaming;
 mod services;
 mod topics;

@@ -1,10 +1,10 @@
 //! `spindle doctor`: a diagnosis, for people or for programs.
 
 use std::collections::BTreeSet;
+use std::net::SocketAddr;
 
 use heck::{ToShoutySnakeCase, ToSnakeCase};
-use spindle::dds::Statistics;
-use spindle::dds::{SurveyedInterface, SurveyedPeer};
+use spindle::dds::{Reach, Statistics, SurveyedInterface, SurveyedPeer};
 use spindle::interface::Value;
 use spindle::ros::{Diagnosis, Graph, Role, Severity};
 
@@ -42,8 +42,13 @@ fn to_text(diagnosis: &Diagnosis, counts: Statistics, topic: Option<&str>) -> St
     let mut text = paint(BOLD, "Network");
     text += &format!("\n  domain {}, range {range}, socket buffers of {kib} KiB\n", survey.domain);
     for interface in &survey.interfaces {
-        let unused = if interface.in_range { "" } else { ", outside the range" };
-        text += &format!("  interface {}, MTU {}{unused}\n", subnet(interface), interface.mtu);
+        let unused = match (interface.in_use, interface.is_up) {
+            (true, _) => "",
+            (false, true) => ", outside the range or not chosen",
+            (false, false) => ", down",
+        };
+        text +=
+            &format!("  interface {} {}, MTU {}{unused}\n", shown(&interface.name), subnet(interface), interface.mtu);
     }
     text += &lines("  static peer ", &survey.static_peers);
     let counted = counts.iter().filter(|&(_, count)| count > 0);
@@ -53,7 +58,7 @@ fn to_text(diagnosis: &Diagnosis, counts: Statistics, topic: Option<&str>) -> St
         let row = |peer: &SurveyedPeer| {
             let nodes = Vec::from_iter(nodes_of(peer, graph)).join(" ");
             let who = if nodes.is_empty() { peer.info.guid.prefix.to_string() } else { nodes };
-            [peer.heard_from.to_string(), peer.info.implementation(), peer.contact.to_string(), who]
+            [addresses_of(peer), peer.info.implementation(), peer.contact.to_string(), who]
         };
         let mut rows: Vec<_> = survey.peers.iter().map(row).collect();
         rows.sort();
@@ -81,14 +86,20 @@ fn to_text(diagnosis: &Diagnosis, counts: Statistics, topic: Option<&str>) -> St
 
 fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis, counts: Statistics) -> Value {
     let word = |kind: &dyn std::fmt::Debug| Value::from(format!("{kind:?}").to_snake_case());
-    let interfaces = survey
-        .interfaces
-        .iter()
-        .map(|it| object([("address", subnet(it).into()), ("mtu", count(it.mtu)), ("in_range", it.in_range.into())]));
+    let interfaces = survey.interfaces.iter().map(|it| {
+        let (name, address) = (it.name.as_str().into(), subnet(it).into());
+        let (up, in_use) = (it.is_up.into(), it.in_use.into());
+        object([("name", name), ("address", address), ("mtu", count(it.mtu)), ("up", up), ("in_use", in_use)])
+    });
+    let reach = |(address, reach): &(SocketAddr, Reach)| {
+        object([("address", address.to_string().into()), ("reach", word(reach))])
+    };
     let peers = survey.peers.iter().map(|peer| {
         object([
             ("guid", peer.info.guid.to_string().into()),
-            ("address", peer.heard_from.to_string().into()),
+            ("heard_from", peer.heard_from.to_string().into()),
+            ("address", peer.address.map(|address| address.to_string()).into()),
+            ("addresses", list(peer.addresses.iter().map(reach))),
             ("dds", peer.info.implementation().into()),
             ("discovery", word(&peer.contact)),
             ("dropped", peer.dropped.into()),
@@ -112,7 +123,18 @@ fn to_json(Diagnosis { survey, graph, findings, .. }: &Diagnosis, counts: Statis
 }
 
 fn subnet(interface: &SurveyedInterface) -> String {
-    format!("{}/{}", interface.address, interface.netmask.to_bits().count_ones())
+    format!("{}/{}", interface.address, interface.prefix_len)
+}
+
+/// The address in use, and then the others.
+fn addresses_of(peer: &SurveyedPeer) -> String {
+    let shown = peer.address.unwrap_or(peer.heard_from);
+    let others = peer.addresses.iter().filter(|(address, _)| address.ip() != shown);
+    let others = Vec::from_iter(others.map(|(address, reach)| match reach {
+        Reach::Silent => format!("{} silent", address.ip()),
+        _ => address.ip().to_string(),
+    }));
+    if others.is_empty() { shown.to_string() } else { format!("{shown} (also {})", others.join(", ")) }
 }
 
 fn nodes_of(peer: &SurveyedPeer, graph: &Graph) -> BTreeSet<String> {

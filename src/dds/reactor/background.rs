@@ -24,7 +24,8 @@ use crate::waitset::runtime::system_now;
 /// How long a waiter can be away from the seat before this thread takes the sockets over.
 const TAKEOVER_DELAY: Duration = Duration::from_millis(1);
 const MAX_STEPS_BETWEEN_ALARMS: u32 = 16;
-const DOORBELL: usize = usize::MAX - 1;
+/// The key of the first [`Doorbell`].
+const DOORBELLS: usize = usize::MAX - 2;
 const TRIM_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -34,16 +35,23 @@ enum Mode {
     StandingBy,
 }
 
+/// A socket that carries no datagrams, and only says that something has happened.
+#[derive(Clone, Copy)]
+pub(super) enum Doorbell {
+    Signals,
+    Interfaces,
+}
+
 /// The part of the thread that other threads reach.
 pub(super) struct Background {
     /// One for each [`Mode`].
     bells: [Bell; 2],
     agenda: Mutex<Agenda>,
-    /// A socket that carries no datagrams, and what to call when it is readable.
-    doorbell: OnceLock<(Socket, Answer)>,
+    /// The socket of each [`Doorbell`], and what to call when it is readable.
+    doorbells: [OnceLock<(Socket, Answer)>; 2],
 }
 
-type Answer = Box<dyn Fn() + Send + Sync>;
+type Answer = Box<dyn Fn(&Socket) + Send + Sync>;
 
 struct Agenda {
     timetable: Timetable,
@@ -59,14 +67,14 @@ impl Background {
         let ((watching, watching_bell), (standing_by, standing_by_bell)) = (Poller::new()?, Poller::new()?);
         let agenda = Mutex::new(Agenda { timetable: Timetable::default(), check_at: Instant::NEVER, asleep: None });
         Ok((
-            Self { bells: [watching_bell, standing_by_bell], agenda, doorbell: OnceLock::new() },
+            Self { bells: [watching_bell, standing_by_bell], agenda, doorbells: Default::default() },
             [watching, standing_by],
         ))
     }
 
-    pub(super) fn watch_doorbell(&self, socket: Socket, answer: Answer) -> io::Result<()> {
-        let (socket, _) = self.doorbell.get_or_init(|| (socket, answer));
-        self.bells.iter().try_for_each(|bell| bell.watch(socket, DOORBELL))
+    pub(super) fn watch_doorbell(&self, doorbell: Doorbell, socket: Socket, answer: Answer) -> io::Result<()> {
+        let (socket, _) = self.doorbells[doorbell as usize].get_or_init(|| (socket, answer));
+        self.bells.iter().try_for_each(|bell| bell.watch(socket, DOORBELLS + doorbell as usize))
     }
 
     pub(super) fn socket_bell(&self) -> &Bell {
@@ -149,9 +157,9 @@ impl Reactor {
                 rings_at[mode as usize] = until;
             }
             for key in poller.readable() {
-                match background.doorbell.get() {
-                    Some((_, answer)) if key == DOORBELL => answer(),
-                    _ => readable.push(key),
+                match key.checked_sub(DOORBELLS).and_then(|index| background.doorbells[index].get()) {
+                    Some((socket, answer)) => answer(socket),
+                    None => readable.push(key),
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 mod background;
 mod intake;
+mod lookout;
 mod seat;
 mod source;
 
@@ -14,15 +15,16 @@ use super::alarm::{Alarm, Ticket};
 use super::environment::{Environment, Inbox, Port, random_prefix};
 use super::{Config, DiscoveryRange};
 use crate::rtps::GuidPrefix;
-use crate::rtps::discovery::{Network, Ports};
+use crate::rtps::discovery::{IpVersion, Network};
 use crate::statistics::Counters;
 use crate::sync::Mutex;
 use crate::time::{AtomicInstant, Instant};
 use crate::transport::{Bell, Poller, UdpTransport, shm};
 use crate::waitset::runtime;
 use crate::{Error, Result};
-use background::Background;
+use background::{Background, Doorbell};
 use intake::Intake;
+use lookout::{Lookout, Lookouts};
 use seat::Seat;
 use source::{DOORBELL, Source, UNIX_SOCKETS};
 
@@ -45,6 +47,7 @@ struct Reactor {
     busy_pollers: AtomicUsize,
     intake: Mutex<Intake>,
     background: Background,
+    lookouts: Lookouts,
     ports_opened: AtomicUsize,
 }
 
@@ -58,7 +61,7 @@ impl Reactor {
             return Ok(reactor);
         }
         let ((poller, seat_bell), (background, pollers)) = (Poller::new()?, Background::new()?);
-        let (seat_state, seat_left_at, followers, busy_pollers, ports_opened) = Default::default();
+        let (seat_state, seat_left_at, followers, busy_pollers, lookouts, ports_opened) = Default::default();
         let (seat, intake) = (Mutex::new(Seat::new(poller)), Mutex::new(Intake::new()));
         let reactor: &Self = Box::leak(Box::new(Self {
             seat,
@@ -69,6 +72,7 @@ impl Reactor {
             busy_pollers,
             intake,
             background,
+            lookouts,
             ports_opened,
         }));
         runtime::system().spawn("spindle-net".into(), Box::new(move || reactor.run_background(pollers)))?;
@@ -86,25 +90,22 @@ impl Reactor {
 pub(super) fn open(config: &Config) -> Result<Environment> {
     let reactor = Reactor::get().map_err(|error| Error::system("start the network thread", error))?;
     let (prefix, counters) = (random_prefix()?, Arc::default());
-    let (transport, network) = if config.range == DiscoveryRange::Off {
-        let ports = Ports::first(config.domain);
-        (
-            None,
-            Network { range: config.range, static_peers: Vec::new(), interfaces: Vec::new(), ports, receive_buffer: 0 },
-        )
-    } else {
-        let (transport, network) = match config.loopback_group {
-            Some(group) => UdpTransport::open_in_group(config.domain, group)?,
-            None => UdpTransport::open(config.domain, config.range, config.resolve_static_peers()?)?,
-        };
-        (Some(Arc::new(transport)), network)
+    let group = config.loopback_group.filter(|_| config.range != DiscoveryRange::Off);
+    let mut network = if group.is_some() { config.lone_network(DiscoveryRange::Localhost) } else { config.network() }?;
+    let transport = match group {
+        Some(group) => Some(Arc::new(UdpTransport::open_in_group(&mut network, group)?)),
+        None if config.range == DiscoveryRange::Off => None,
+        None => Some(Arc::new(UdpTransport::open(&mut network)?)),
     };
+    let network = Arc::new(network);
     let rings = open_rings(config, prefix, &counters);
     let links = rings.as_ref().map(|rings| rings.sender().clone()).map_err(String::clone);
     let (id, rings) = (reactor.ports_opened.fetch_add(1, Relaxed), Mutex::new(rings.ok()));
-    let port = Arc::new(UdpPort { reactor, id, transport, links, rings, busy_polls: config.busy_poll.into() });
+    let (watched, lookout) = (group.is_none().then(|| network.clone()), OnceLock::new());
+    let busy_polls = config.busy_poll.into();
+    let port = Arc::new(UdpPort { reactor, id, transport, watched, lookout, links, rings, busy_polls });
     reactor.busy_pollers.fetch_add(config.busy_poll.into(), Relaxed);
-    Ok(Environment { runtime: runtime::system(), port, network: Arc::new(network), prefix, counters })
+    Ok(Environment { runtime: runtime::system(), port, network, prefix, counters })
 }
 
 fn open_rings(config: &Config, prefix: GuidPrefix, counters: &Arc<Counters>) -> Result<shm::Receiver, String> {
@@ -120,7 +121,7 @@ fn open_rings(config: &Config, prefix: GuidPrefix, counters: &Arc<Counters>) -> 
 
 /// Has the background thread call `ready` whenever `socket` gets data. A process can set this once.
 pub(crate) fn on_readable(socket: socket2::Socket, ready: impl Fn() + Send + Sync + 'static) -> io::Result<()> {
-    Reactor::get()?.background.watch_doorbell(socket, Box::new(ready))
+    Reactor::get()?.background.watch_doorbell(Doorbell::Signals, socket, Box::new(move |_| ready()))
 }
 
 struct UdpPort {
@@ -128,6 +129,9 @@ struct UdpPort {
     id: usize,
     /// `None` when discovery is off.
     transport: Option<Arc<UdpTransport>>,
+    /// The network as it was at the start, if it is one that can change.
+    watched: Option<Arc<Network>>,
+    lookout: OnceLock<Arc<Lookout>>,
     links: Result<Arc<shm::Sender>, String>,
     /// Until the intake takes them over.
     rings: Mutex<Option<shm::Receiver>>,
@@ -152,22 +156,27 @@ impl Port for UdpPort {
             transport.watch(bell, |channel| key(channel as usize))?;
             rings.iter().try_for_each(|rings| rings.watch(bell, key(DOORBELL), key(UNIX_SOCKETS)))
         });
-        intake.add(self.id, Source::new(transport.clone(), rings, inbox));
+        intake.add(self.id, Source::new(transport.clone(), rings, inbox.clone()));
         drop(intake);
-        watched.inspect_err(|_| self.close()).map_err(|error| Error::system("watch the sockets", error))
+        let watched = watched.and_then(|()| {
+            let Some(network) = self.watched.clone() else { return Ok(()) };
+            Lookout::start(self.reactor, transport.clone(), inbox, network).map(|lookout| _ = self.lookout.set(lookout))
+        });
+        watched.inspect_err(|_| self.close()).map_err(|error| Error::system("watch the network", error))
     }
 
     fn catch_up(&self) {
         self.reactor.catch_up();
     }
 
-    fn drops_by_port(&self) -> Vec<(u16, u64)> {
-        crate::transport::drops_by_port()
+    fn drops_by_port(&self, version: IpVersion) -> Vec<(u16, u64)> {
+        crate::transport::drops_by_port(version)
     }
 
     fn close(&self) {
         self.reactor.busy_pollers.fetch_sub(self.busy_polls.swap(false, Relaxed).into(), Relaxed);
         let Some(transport) = &self.transport else { return };
+        self.lookout.get().into_iter().for_each(|lookout| lookout.close());
         self.links.iter().for_each(|links| links.close());
         let source = self.reactor.intake.lock().remove(self.id);
         for bell in self.reactor.socket_bells() {

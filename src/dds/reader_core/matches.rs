@@ -14,7 +14,7 @@ use crate::history_cache::Source;
 use crate::qos::Liveliness;
 use crate::rtps::discovery::Peer;
 use crate::rtps::reader::Sink;
-use crate::rtps::{EntityId, Guid, GuidPrefix};
+use crate::rtps::{EntityId, Guid, GuidPrefix, Route};
 use crate::time::{AtomicInstant, Instant};
 
 pub(super) struct Match {
@@ -49,7 +49,11 @@ impl ReaderCore {
         let State { rtps, store, .. } = &mut *self.state.lock();
         let mut intake = Intake { reader: self, store, now: self.shared.now(), crowded: false };
         intake.insert_match(info, None, Some(peer.last_heard.clone()));
-        rtps.add_writer(peer.remote_writer(info, &self.shared.network, &self.info.qos), now)
+        rtps.add_writer(peer.remote_writer(info, &self.info.qos), now)
+    }
+
+    pub(in crate::dds) fn reroute(&self, writer: Guid, route: Route) {
+        self.state.lock().rtps.reroute(writer, route);
     }
 
     pub(in crate::dds) fn greet_writers(&self, now: Instant) {

@@ -22,7 +22,7 @@ use crate::qos::{DestinationOrder, Durability, History, Qos};
 use crate::rtps::discovery::Peer;
 use crate::rtps::wire::Submessage;
 use crate::rtps::writer::{self, Entry, Retention, WaitMark};
-use crate::rtps::{Change, Guid, GuidPrefix, MAX_SAMPLE_SIZE, SequenceNumber};
+use crate::rtps::{Change, Guid, GuidPrefix, MAX_SAMPLE_SIZE, Route, SequenceNumber};
 use crate::sync::Mutex;
 use crate::time::{Instant, Now};
 use crate::waitset::{Wakers, runtime};
@@ -362,11 +362,17 @@ impl WriterCore {
             self.audience.remote.store(true, Relaxed);
             let is_near = self.shared.port.same_host().is_ok_and(|links| links.is_linked(info.guid.prefix));
             self.audience.near.fetch_or(is_near, Relaxed);
-            state.rtps.add_reader(&peer.remote_reader(info, &self.shared.network, (self.wants_variant)(info)), now);
+            state.rtps.add_reader(&peer.remote_reader(info, (self.wants_variant)(info)), now);
             self.transmit(state, now);
             hooks::defer(state.on_match.as_ref());
         }
         is_new
+    }
+
+    pub(super) fn reroute(&self, reader: Guid, route: Route, now: Instant) {
+        let state = &mut *self.state.lock();
+        state.rtps.reroute(reader, route);
+        self.transmit(state, now);
     }
 
     /// The best-effort `reader` has learnt of this writer.

@@ -66,8 +66,10 @@ pub enum Severity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Cause {
-    /// No other participant was heard.
+    /// No other participant was heard, at all or on a static peer.
     NoPeers,
+    /// A static peer's name has no address.
+    UnresolvedPeer,
     /// A peer was heard, but discovery with it does not finish.
     Unreachable,
     /// Discovery works with a peer, but samples do not pass.
@@ -125,7 +127,7 @@ impl Node {
         let (mut survey, mut blocked) = (participant.survey(), self.context().0.directory.awaited());
         if !timed_out {
             // Whoever is unfinished now has only just come.
-            survey.peers.retain(|peer| matches!(peer.contact, Contact::NoAddress | Contact::Complete));
+            survey.peers.retain(|peer| matches!(peer.contact, Contact::NoAddress | Contact::Lost | Contact::Complete));
             blocked.clear();
         }
         let mut findings = network::examine(&survey, participant, &blocked, &graph);

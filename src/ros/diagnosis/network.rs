@@ -1,7 +1,7 @@
 //! Findings about peers, firewalls and socket buffers.
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use super::Severity::{Fault, Warning};
 use super::{Cause, Finding, escaped};
@@ -13,6 +13,21 @@ use crate::transport::WANTED_SOCKET_BUFFER;
 pub(super) fn examine(survey: &Survey, ours: &Participant, blocked: &[GuidPrefix], graph: &Graph) -> Vec<Finding> {
     let raise_limit = format!("run `sysctl -w net.core.rmem_max={WANTED_SOCKET_BUFFER}` and restart the nodes");
     let mut findings = Vec::from_iter(survey.peers.is_empty().then(|| alone(survey)));
+    findings.extend(survey.unresolved_peers.iter().map(|name| {
+        let problem = format!("the static peer {} does not resolve", escaped(name));
+        Cause::UnresolvedPeer.finding(Warning, problem, "check its spelling and the name server, or give its address")
+    }));
+    let is_heard = |host: IpAddr| {
+        let mut addresses = survey.peers.iter().flat_map(|peer| &peer.addresses);
+        host.is_loopback()
+            || survey.interfaces.iter().any(|interface| interface.address == host)
+            || addresses.any(|(address, _)| address.ip() == host)
+    };
+    findings.extend(survey.static_peers.iter().filter(|&&host| !is_heard(host)).map(|host| {
+        let problem = format!("nobody was heard on the static peer {host}");
+        let fix = "check that it runs nodes in this domain, that its range takes in this host, and the firewalls";
+        Cause::NoPeers.finding(Warning, problem, fix)
+    }));
     for peer in &survey.peers {
         let is_blocked = blocked.contains(&peer.info.guid.prefix);
         if peer.contact != Contact::Complete || is_blocked {
@@ -44,7 +59,11 @@ pub(super) fn examine(survey: &Survey, ours: &Participant, blocked: &[GuidPrefix
 }
 
 fn alone(survey: &Survey) -> Finding {
+    let is_connected = survey.interfaces.iter().any(|interface| interface.in_use && !interface.address.is_loopback());
     let fix = match survey.range {
+        DiscoveryRange::Subnet if !is_connected => {
+            "use the nodes' ROS_DOMAIN_ID; for other hosts, bring up an interface that SPINDLE_INTERFACES allows"
+        }
         DiscoveryRange::Off => "set ROS_AUTOMATIC_DISCOVERY_RANGE to SUBNET or LOCALHOST, since it is OFF",
         DiscoveryRange::Localhost => {
             "use the nodes' ROS_DOMAIN_ID; for other hosts, set ROS_AUTOMATIC_DISCOVERY_RANGE=SUBNET or ROS_STATIC_PEERS"
@@ -59,17 +78,23 @@ fn alone(survey: &Survey) -> Finding {
 fn out_of_reach(peer: &SurveyedPeer, who: &str, ours: &Participant) -> Finding {
     let (theirs, ours) = (&peer.info, ours.info());
     let open = |there, here| format!("let UDP through the firewalls to {} and back to {}", list(there), list(here));
-    let discovery = open(&theirs.discovery_addresses, &ours.discovery_addresses);
+    let tried: Vec<_> = peer.addresses.iter().map(|&(address, _)| address).collect();
+    let discovery = open(&tried, &ours.discovery_addresses);
     let (cause, problem, fix) = match peer.contact {
         Contact::NoAddress => (
             Cause::Unreachable,
             format!("announces no address that can be used from here: {}", list(&theirs.discovery_addresses)),
-            "have it use UDP over IPv4 on a network that this host is on, with no address translation".into(),
+            "have it use UDP and the same IP version, on a network that this host is on and has chosen".into(),
         ),
         Contact::Heard => (
             Cause::Unreachable,
             "was heard but never answered".into(),
             format!("{discovery}, and check that its discovery range takes in this host"),
+        ),
+        Contact::Lost => (
+            Cause::Unreachable,
+            "has stopped answering".into(),
+            format!("check that it still runs and that the link is up, and {discovery}"),
         ),
         Contact::Answered => (
             Cause::Unreachable,

@@ -27,6 +27,7 @@ fn each_unfinished_stage_of_discovery_is_told_apart() {
     let stages = [
         (Contact::NoAddress, "announces no address that can be used"),
         (Contact::Heard, "never answered"),
+        (Contact::Lost, "has stopped answering"),
         (Contact::Answered, "its list of endpoints does not arrive"),
     ];
     for (contact, text) in stages {

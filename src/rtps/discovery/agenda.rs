@@ -40,6 +40,7 @@ impl Discovery {
             let patience = PATIENCE_PER_PEER * self.crowd();
             self.announcer.announce(self.peers.values(), patience, now, outbox);
         }
+        self.look_for_peers(now, outbox);
         if has_news || announces {
             self.builtins.iter_mut().for_each(|builtin| builtin.drop_farewells(now));
         }
@@ -47,7 +48,7 @@ impl Discovery {
 
     pub(crate) fn deadline(&self) -> Instant {
         let peers_due = self.agenda.first().map_or(Instant::NEVER, |&(due, _)| due);
-        peers_due.min(self.news_due).min(self.announcer.due())
+        peers_due.min(self.news_due).min(self.announcer.due()).min(self.roaming.due())
     }
 
     /// Has the next [`Self::transmit`] serve this peer.
@@ -83,10 +84,12 @@ impl Discovery {
     /// Sends one peer all that is due to it, or drops it if its lease has ended.
     fn serve(&mut self, prefix: GuidPrefix, now: Instant, outbox: &dyn Outbox) {
         let retry_from = now + PATIENCE_PER_PEER * self.crowd();
+        let path_due = self.tend_path(prefix, now, outbox);
         let peer = self.peers.get_mut(&prefix).expect("a peer leaves the agenda when it is removed");
         let mut due = peer.lease_ends();
         if now >= due {
             self.bundle.flush(outbox);
+            self.roaming.on_expiry(peer, now);
             return self.expire_peer(prefix, outbox);
         }
         let bundler = self.bundle.over(outbox, peer.discovery_route.max_datagram);
@@ -105,7 +108,8 @@ impl Discovery {
                 due = due.min(again).min(self.announcer.ask_if_silent(peer, now, &bundler));
             }
         }
-        due = due.min(peer.greet_at).max(now + Duration::from_nanos(1));
+        let path_due = if peer.path.is_proven() { path_due } else { path_due.max(retry_from) };
+        due = due.min(peer.greet_at).min(path_due).max(now + Duration::from_nanos(1));
         drop(bundler);
         self.bundle.flush(outbox);
         self.schedule(prefix, due);

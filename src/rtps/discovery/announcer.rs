@@ -102,16 +102,38 @@ impl Announcer {
             return overdue_at;
         }
         self.send_to(peer.discovery_route.address, outbox);
-        let (reader, writer) = (EntityId::SPDP_READER, EntityId::SPDP_WRITER);
-        let question = AckNack { reader, writer, missing: NumberSet::empty(1), count: 1, is_final: false };
-        Packer::send(outbox, self.guid.prefix, peer.discovery_route, |packer| {
-            question.emit(&mut packer.room_for(AckNack::MAX_LEN))
-        });
+        self.ask(peer.discovery_route, outbox);
         now + peer.info.lease / QUESTIONS_PER_LEASE
     }
 
+    /// Has one of ours announce itself to us.
+    pub(super) fn ask(&self, route: Route, outbox: &dyn Outbox) {
+        let (reader, writer) = (EntityId::SPDP_READER, EntityId::SPDP_WRITER);
+        let question = AckNack { reader, writer, missing: NumberSet::empty(1), count: 1, is_final: false };
+        Packer::send(outbox, self.guid.prefix, route, |packer| question.emit(&mut packer.room_for(AckNack::MAX_LEN)));
+    }
+
+    /// Announces `local` from now on, as often as at the start.
+    pub(super) fn relocate(&mut self, local: &ParticipantInfo, now: Instant) {
+        self.change = Change { sequence: self.change.sequence + 1, ..announcement(self.guid, &local.to_payload()) };
+        self.interval = FIRST_INTERVAL.min(self.longest_interval);
+        self.due = if self.targets.is_empty() { Instant::NEVER } else { now };
+    }
+
+    /// Says goodbye to one peer, at each of its `addresses`, and goes on announcing.
+    pub(super) fn dismiss(&mut self, addresses: impl Iterator<Item = SocketAddr>, outbox: &dyn Outbox) {
+        let goodbye = self.goodbye();
+        let announcement = std::mem::replace(&mut self.change, goodbye);
+        addresses.for_each(|address| self.send_to(address, outbox));
+        self.change = Change { sequence: self.change.sequence + 1, ..announcement };
+    }
+
+    fn goodbye(&self) -> Change {
+        Change { sequence: self.change.sequence + 1, ..farewell(self.guid, pid::PARTICIPANT_GUID) }
+    }
+
     pub(super) fn say_goodbye(&mut self, peers: impl Iterator<Item = SocketAddr>, outbox: &dyn Outbox) {
-        self.change = Change { sequence: 2, ..farewell(self.guid, pid::PARTICIPANT_GUID) };
+        self.change = self.goodbye();
         let addresses: BTreeSet<_> = peers.chain(self.targets.iter().copied()).collect();
         addresses.into_iter().for_each(|address| self.send_to(address, outbox));
         (self.due, self.others_due) = (Instant::NEVER, Instant::NEVER);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::peer::Peer;
+use super::{ParticipantInfo, Peer};
 use crate::cdr::KeyHash;
 use crate::payload::Payload;
 use crate::rtps::reader::{Reader, Sink};
@@ -37,6 +37,10 @@ impl Topic {
 
     pub(super) fn reader(self) -> EntityId {
         [EntityId::PUBLICATIONS_READER, EntityId::SUBSCRIPTIONS_READER, EntityId::LIVELINESS_READER][self as usize]
+    }
+
+    pub(super) fn is_read_by(self, participant: &ParticipantInfo) -> bool {
+        participant.builtin_endpoints & self.writer_bit() << 1 != 0
     }
 
     /// The writer's bit in a participant's set of built-in endpoints. The reader's is the next (RTPS 2.5, 9.3.2.12).
@@ -79,9 +83,14 @@ impl Builtin {
         if peer.info.builtin_endpoints & self.topic.writer_bit() != 0 {
             _ = self.reader.add_writer(peer.builtin_writer(self.topic.writer()), now);
         }
-        if peer.info.builtin_endpoints & self.topic.writer_bit() << 1 != 0 {
+        if self.topic.is_read_by(&peer.info) {
             self.writer.add_reader(&peer.builtin_reader(self.topic.reader()), now);
         }
+    }
+
+    pub(super) fn reroute(&mut self, peer: &Peer) {
+        self.reader.reroute(peer.builtin(self.topic.writer()), peer.discovery_route);
+        self.writer.reroute(peer.builtin(self.topic.reader()), peer.discovery_route);
     }
 
     pub(super) fn remove_peer(&mut self, peer: &Peer) {

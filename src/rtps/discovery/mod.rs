@@ -5,21 +5,28 @@ mod announcer;
 mod builtin;
 mod bundle;
 mod endpoint_info;
+mod interface;
 mod limits;
 mod network;
 mod participant_info;
+mod path;
 mod peer;
 mod pid;
 mod policies;
+mod prober;
+mod roaming;
+mod seeker;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
 
 pub use endpoint_info::EndpointInfo;
-pub use network::DiscoveryRange;
-pub(crate) use network::{Interface, MULTICAST_GROUP, Network, Ports};
+pub(crate) use interface::{Interface, InterfaceChoice, Subnet};
+pub use network::{DiscoveryRange, IpVersion};
+pub(crate) use network::{Network, Ports, StaticPeer};
 pub use participant_info::ParticipantInfo;
+pub use path::Reach;
 pub(crate) use peer::Peer;
 
 use super::reader::Budget;
@@ -30,6 +37,7 @@ use crate::time::Instant;
 use announcer::Announcer;
 use builtin::{Builtin, Topic, announcement, farewell};
 use bundle::Bundle;
+use roaming::{AlsoTo, Roaming};
 
 const REASSEMBLY_BYTES: usize = 1 << 30;
 /// Announcements that were overtaken by their sender's goodbye are ignored for this many departures.
@@ -45,6 +53,8 @@ pub(crate) enum Event {
     /// Comes again, with no loss in between, when the endpoint's QoS changes.
     EndpointFound(Arc<EndpointInfo>),
     EndpointLost(Arc<EndpointInfo>),
+    /// The participant's endpoints are to be sent to at another address.
+    Rerouted(GuidPrefix),
     /// The participant has acknowledged more of our writers' announcements.
     WritersAcknowledged(GuidPrefix),
     /// The participant has asserted the liveliness of its automatic writers, or of its manual ones too.
@@ -60,6 +70,7 @@ pub(crate) struct Discovery {
     prefix: GuidPrefix,
     network: Arc<Network>,
     announcer: Announcer,
+    roaming: Roaming,
     builtins: [Builtin; 3],
     peers: BTreeMap<GuidPrefix, Peer>,
     /// Each peer, by when it is next to be served.
@@ -82,6 +93,7 @@ impl Discovery {
         Self {
             prefix: local.guid.prefix,
             announcer: Announcer::new(local, &network, seed, now),
+            roaming: Roaming::new(local, &network, now),
             network,
             builtins: Topic::ALL.map(|topic| Builtin::new(topic, local.guid.prefix)),
             peers: BTreeMap::new(),
@@ -172,6 +184,7 @@ impl Discovery {
             _ => {}
         }
         let Some(topic) = Topic::ALL.into_iter().find(|topic| topic.writer() == writer) else { return Ok(()) };
+        self.note_traffic(source, (topic, submessage), now, counters);
         self.touch(source);
         let Some(peer) = self.peers.get_mut(&source) else {
             counters.unmatched.add(1);
@@ -189,7 +202,8 @@ impl Discovery {
         let mut changes = Vec::new();
         let outcome = {
             let bundler = self.bundle.over(outbox, peer.discovery_route.max_datagram);
-            builtin.reader.receive(source.with(writer), (submessage, None), now, &mut changes, &bundler)
+            let outbox = AlsoTo::source(from, peer, &bundler);
+            builtin.reader.receive(source.with(writer), (submessage, None), now, &mut changes, &outbox)
         };
         // One bad change does not hold up those behind it.
         changes.iter().fold(outcome, |outcome, change| {
@@ -231,25 +245,25 @@ impl Discovery {
         {
             return Ok(());
         }
-        match self.peers.get_mut(&prefix) {
-            Some(peer) if info.discovery_addresses.contains(&peer.discovery_route.address) => {
-                peer.last_heard.set(now);
-                peer.info = Arc::new(info);
-            }
-            _ => self.add_peer(info, from, now, counters),
+        let is_newcomer = !self.peers.contains_key(&prefix);
+        self.roaming.on_sighting(from, is_newcomer, now);
+        if is_newcomer {
+            self.add_peer(info, from, now, counters);
+        } else {
+            self.follow(info, from, now);
         }
         self.peers.entry(prefix).and_modify(|peer| peer.announcement_len = change.payload.len());
         self.touch(prefix);
         Ok(())
     }
 
-    /// Adds a newcomer, or starts afresh with a peer that has left the address at which we knew it.
     fn add_peer(&mut self, info: ParticipantInfo, from: IpAddr, now: Instant, counters: &Counters) {
         let prefix = info.guid.prefix;
         let info = Arc::new(info);
         let remembered = self.without_address.len();
         self.without_address.retain(|(known, _)| known.guid != info.guid);
-        let Some(peer) = Peer::new(info.clone(), from, &self.network, &self.budget, now) else {
+        let Some(peer) = Peer::new(info.clone(), from, (&self.network, &self.roaming.own_addresses), &self.budget, now)
+        else {
             if self.without_address.len() == remembered {
                 let why = "it announces no address that can be used from here";
                 counters.refused_peers.report(format_args!("ignoring participant {prefix} at {from}: {why}"));
@@ -258,7 +272,6 @@ impl Discovery {
             self.without_address.push_front((info, from));
             return;
         };
-        self.remove_peer(prefix);
         self.builtins.iter_mut().for_each(|builtin| builtin.add_peer(&peer, now));
         self.events.push_back(Event::ParticipantFound(peer.info.clone()));
         self.peers.insert(prefix, peer);

@@ -17,7 +17,7 @@ const OUR_BUILTIN_ENDPOINTS: u32 = 0x0c3f;
 const DEFAULT_LEASE: Duration = Duration::from_secs(100);
 /// What Linux gives a socket that does not ask for more.
 const DEFAULT_RECEIVE_BUFFER: usize = 212_992;
-const MAX_LOCATORS: usize = 16;
+pub(super) const MAX_LOCATORS: usize = 16;
 
 /// A participant, as it announces itself.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,13 +77,21 @@ impl ParticipantInfo {
             lease,
             user_data,
             properties: properties.map(|(name, value)| (name.to_owned(), value)).into(),
-            discovery_addresses: network.own_addresses(network.ports.discovery()),
-            data_addresses: network.own_addresses(network.ports.data()),
             domain: Some(network.ports.domain),
             builtin_endpoints: OUR_BUILTIN_ENDPOINTS,
             receive_buffer: network.receive_buffer,
             ..Self::blank(guid, VendorId::UNKNOWN)
         }
+        .at(network)
+    }
+
+    /// The same participant of ours, with the addresses that `network` gives it.
+    pub(crate) fn at(&self, network: &super::Network) -> Self {
+        let own = network.own_addresses();
+        let with_port = |port| own.iter().map(|&ip| SocketAddr::new(ip, port)).collect();
+        let (discovery_addresses, data_addresses) =
+            (with_port(network.ports.discovery()), with_port(network.ports.data()));
+        Self { discovery_addresses, data_addresses, ..self.clone() }
     }
 
     /// The version of Spindle that it runs, if it is one of ours.

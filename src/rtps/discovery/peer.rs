@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use super::{EndpointInfo, Network, ParticipantInfo};
+use super::path::{Path, Sighting};
+use super::{EndpointInfo, IpVersion, Network, ParticipantInfo};
 use crate::qos::{Durability, Qos, Reliability};
 use crate::rtps::reader::{Budget, RemoteWriter};
 use crate::rtps::writer::RemoteReader;
@@ -21,7 +22,11 @@ pub(crate) struct Peer {
     /// Any valid traffic renews the lease, so the receive path sets this without discovery's lock.
     pub last_heard: Arc<AtomicInstant>,
     pub(super) discovery_route: Route,
-    data_route: Route,
+    pub path: Path,
+    /// The addresses of ours that it was last introduced to. Only ours follow a change of them.
+    pub(super) knows_us_at: Arc<[IpAddr]>,
+    /// When it was last told to forget us, if it has not answered since.
+    pub(super) dismissed_at: Option<Instant>,
     pub heard_from: IpAddr,
     /// Whether it has shown that it knows us.
     pub has_answered: bool,
@@ -42,18 +47,19 @@ impl Peer {
     pub(super) fn new(
         info: Arc<ParticipantInfo>,
         heard_from: IpAddr,
-        network: &Network,
+        (network, own_addresses): (&Network, &Arc<[IpAddr]>),
         overall: &Arc<Budget>,
         now: Instant,
     ) -> Option<Self> {
-        let route = |announced| route_to(&info, announced, heard_from, network);
-        let discovery_route = route(&info.discovery_addresses)?;
+        let path = Path::new(info.sighting(heard_from), network, now)?;
         Some(Self {
-            data_route: route(&info.data_addresses).unwrap_or(discovery_route),
-            discovery_route,
+            discovery_route: info.route_by(path.current(), network),
+            knows_us_at: own_addresses.clone(),
+            dismissed_at: None,
             heard_from,
             has_answered: false,
-            is_neighbour: info.spindle_version().is_some() && network.is_this_host(discovery_route.address.ip()),
+            is_neighbour: info.spindle_version().is_some() && path.is_on_this_host(),
+            path,
             info,
             endpoints: BTreeMap::new(),
             last_heard: Arc::new(AtomicInstant::new(now)),
@@ -71,20 +77,33 @@ impl Peer {
     }
 
     /// Where it receives samples, if it is one of ours on this host.
-    pub(crate) fn neighbour_address(&self, network: &Network) -> Option<SocketAddr> {
-        let address = self.data_route.address;
-        (self.info.spindle_version().is_some() && network.is_this_host(address.ip())).then_some(address)
+    pub(crate) fn neighbour_address(&self) -> Option<SocketAddr> {
+        self.is_neighbour.then(|| self.data_route(&[]).address)
     }
 
-    fn route_to(&self, endpoint: &EndpointInfo, network: &Network) -> Route {
-        route_to(&self.info, &endpoint.locators, self.heard_from, network).unwrap_or(self.data_route)
+    pub(crate) fn route_to(&self, endpoint: &EndpointInfo) -> Route {
+        self.data_route(&endpoint.locators)
+    }
+
+    /// Locators give only the port. The address is the one that has answered, so no announcement can have samples
+    /// sent to a stranger.
+    fn data_route(&self, locators: &[SocketAddr]) -> Route {
+        let chosen = self.path.current();
+        let version = IpVersion::of(chosen.ip());
+        let port_in = |locators: &[SocketAddr]| {
+            let usable = locators.iter().filter(|locator| IpVersion::of(locator.ip()) == version);
+            usable.min_by_key(|locator| locator.ip() != chosen.ip()).map(SocketAddr::port)
+        };
+        let port = port_in(locators).or_else(|| port_in(&self.info.data_addresses)).unwrap_or(chosen.port());
+        let ip = if self.path.is_proven() { self.discovery_route.address.ip() } else { version.unspecified() };
+        Route { address: SocketAddr::new(ip, port), ..self.discovery_route }
     }
 
     /// How a local writer is to serve this peer's `reader`.
-    pub(crate) fn remote_reader(&self, reader: &EndpointInfo, network: &Network, wants_variant: bool) -> RemoteReader {
+    pub(crate) fn remote_reader(&self, reader: &EndpointInfo, wants_variant: bool) -> RemoteReader {
         RemoteReader {
             guid: reader.guid,
-            route: self.route_to(reader, network),
+            route: self.route_to(reader),
             reliable: reader.qos.reliability == Reliability::Reliable,
             durable: reader.qos.durability != Durability::Volatile,
             wants_variant,
@@ -92,12 +111,12 @@ impl Peer {
     }
 
     /// How a local reader with `reader_qos` is to follow this peer's `writer`.
-    pub(crate) fn remote_writer(&self, writer: &EndpointInfo, network: &Network, reader_qos: &Qos) -> RemoteWriter {
+    pub(crate) fn remote_writer(&self, writer: &EndpointInfo, reader_qos: &Qos) -> RemoteWriter {
         let unwanted_history =
             reader_qos.durability == Durability::Volatile && writer.qos.durability != Durability::Volatile;
         RemoteWriter {
             guid: writer.guid,
-            route: self.route_to(writer, network),
+            route: self.route_to(writer),
             reliable: reader_qos.reliability == Reliability::Reliable,
             skip_history: unwanted_history && self.info.offers_history_to_all(),
             zero_greeting: self.info.wants_zero_greeting(),
@@ -135,9 +154,14 @@ impl Peer {
     }
 }
 
-fn route_to(peer: &ParticipantInfo, announced: &[SocketAddr], heard_from: IpAddr, network: &Network) -> Option<Route> {
-    let address = network.choose(announced, heard_from)?;
-    // The kernel charges a datagram more than its length, and other writers share the socket.
-    let burst = (peer.receive_buffer / 2).clamp(32 << 10, 8 << 20);
-    Some(Route { participant: peer.guid.prefix, address, max_datagram: network.max_datagram(address.ip()), burst })
+impl ParticipantInfo {
+    pub(super) fn sighting(&self, from: IpAddr) -> Sighting<'_> {
+        Sighting { announced: &self.discovery_addresses, from, is_ours: self.spindle_version().is_some() }
+    }
+
+    pub(super) fn route_by(&self, address: SocketAddr, network: &Network) -> Route {
+        // The kernel charges a datagram more than its length, and other writers share the socket.
+        let burst = (self.receive_buffer / 2).clamp(32 << 10, 8 << 20);
+        Route { participant: self.guid.prefix, address, max_datagram: network.max_datagram(address.ip()), burst }
+    }
 }

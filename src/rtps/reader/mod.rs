@@ -84,6 +84,11 @@ impl Reader {
         true
     }
 
+    /// Sends to `writer` by `route` from now on.
+    pub(crate) fn reroute(&mut self, writer: Guid, route: super::Route) {
+        self.writers.get_mut(&writer).into_iter().for_each(|proxy| proxy.route_mut().follow(route));
+    }
+
     /// Forgets `writer`, as soon as the sink has taken what has arrived from it.
     pub(crate) fn remove_writer(&mut self, writer: Guid, sink: &mut impl Sink) {
         let Some(proxy) = self.writers.get_mut(&writer) else { return };

@@ -93,6 +93,10 @@ impl WriterProxy {
         Some(self.stream.delivered()).filter(|&delivered| self.remote.resumes && delivered > 0)
     }
 
+    pub(super) fn route_mut(&mut self) -> &mut Route {
+        &mut self.remote.route
+    }
+
     pub(super) fn has_departed(&self) -> bool {
         self.departed
     }

@@ -6,6 +6,7 @@ mod by_peer;
 mod history;
 mod link;
 mod reader_proxy;
+mod reroute;
 mod round_trip;
 
 pub(crate) use batch::WaitMark;

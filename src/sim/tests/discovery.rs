@@ -56,7 +56,7 @@ fn we_announce_the_unknown_vendor_and_know_our_own_by_a_property() {
     pass(&pair.sim, MILLISECOND);
     let peer = &pair.near.peers()[0];
     assert_eq!((peer.vendor.0, peer.spindle_version()), ([0, 0], Some(env!("CARGO_PKG_VERSION"))));
-    assert_eq!(**peer, *pair.far.info());
+    assert_eq!(**peer, pair.far.info());
 }
 
 #[test]

@@ -172,7 +172,7 @@ impl Impostor {
 
     fn announce(&self, numbers: Range<u32>, user_data: usize) {
         for number in numbers {
-            let mut info = self.0.near.info().clone();
+            let mut info = self.0.near.info();
             (info.guid, info.user_data) = (Self::prefix(number).participant(), vec![0; user_data]);
             info.discovery_addresses[0].set_port(9000);
             self.send(number, EntityId::SPDP_WRITER, [(1, info.to_payload())].into_iter());

@@ -1,5 +1,6 @@
 //! The protocol, tested between real participants on virtual time.
 
+mod addresses;
 mod batching;
 mod discovery;
 mod fleet;

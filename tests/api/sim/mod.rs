@@ -6,6 +6,7 @@ mod private;
 mod programs;
 mod random;
 mod records;
+mod roaming;
 
 use std::process::Command;
 use std::sync::{Arc, Mutex};

@@ -1,0 +1,37 @@
+//! Finding out which of a reader's addresses works, and moving to it.
+
+use std::net::SocketAddr;
+
+use super::Writer;
+use crate::rtps::packer::Packer;
+use crate::rtps::wire::Heartbeat;
+use crate::rtps::{Guid, Outbox, Route};
+
+impl Writer {
+    /// Sends to `reader`, and to the others that share its datagrams, by `route` from now on.
+    pub(crate) fn reroute(&mut self, reader: Guid, route: Route) {
+        let Some((link, index)) = self.find(reader) else { return };
+        let link = &mut self.links[link];
+        link.route.follow(route);
+        link.readers[index].wants_heartbeat |= link.readers[index].reliable;
+    }
+
+    /// Sends `reader` one heartbeat that asks for an answer, at `address`.
+    pub(crate) fn call(&mut self, reader: Guid, address: SocketAddr, outbox: &dyn Outbox) {
+        let Some((link, _)) = self.find(reader) else { return };
+        let link = &self.links[link];
+        self.heartbeat_count = self.heartbeat_count.wrapping_add(1);
+        let heartbeat = Heartbeat {
+            reader: reader.entity,
+            writer: self.guid.entity,
+            first: self.history.first().min(link.next),
+            last: link.next - 1,
+            count: self.heartbeat_count,
+            is_final: false,
+            liveliness: false,
+        };
+        Packer::send(outbox, self.guid.prefix, Route { address, ..link.route }, |packer| {
+            heartbeat.emit(&mut packer.room_for(Heartbeat::LEN))
+        });
+    }
+}
