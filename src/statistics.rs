@@ -56,6 +56,8 @@ counters! {
     unreachable_peers,
     /// Times that the traffic for a peer moved to another of its addresses.
     failovers,
+    /// Times that a peer of another vendor was matched afresh, because it kept to an address that this host had left.
+    reintroductions,
     /// Addresses of this host that were lost or gained.
     address_changes,
     /// Participants that were ignored: past a limit, or with no address that can be used.

@@ -185,6 +185,17 @@ fn data_resumes_after_our_address_has_changed_or_our_interface_was_replaced(peer
     caller.assert_resumes("our interface was replaced");
     assert_eq!(caller.participant().statistics().address_changes, 4);
 
+    // By the time that we are back we have forgotten the peer, but it may not have forgotten us.
+    if peer.0 == "cyclone" {
+        lan.switch.drop_frames("ip saddr 198.18.0.2");
+        while !caller.participant().peers().is_empty() {
+            caller.call();
+        }
+        change_address(&lan.here, "198.18.0.31/24");
+        lan.switch.heal();
+        caller.assert_resumes("we forgot it and moved");
+    }
+
     // A newcomer that is deaf to multicast can be found only by hearing its own.
     lan.far
         .shell("nft 'table ip deaf { chain in { type filter hook input priority 0; ip daddr 224.0.0.0/4 drop; }; }'");
@@ -192,7 +203,7 @@ fn data_resumes_after_our_address_has_changed_or_our_interface_was_replaced(peer
     caller.participant().wait_for_endpoint(PATIENCE, |endpoint| endpoint.topic == "rt/new").unwrap();
 }
 
-// Cyclone DDS cannot send once the address that it started with is gone.
+// Cyclone DDS binds its sending socket to the address that it started with.
 against_us_and!(a_peer_s_changed_address_is_followed: jazzy);
 fn a_peer_s_changed_address_is_followed(peer: Peer) {
     let lan = Lan::new();
@@ -203,8 +214,8 @@ fn a_peer_s_changed_address_is_followed(peer: Peer) {
     assert_eq!(caller.peer_address(), "198.18.0.12".parse().ok());
 }
 
-against_us_and!(the_same_host_never_notices_the_network_come_and_go: jazzy);
-fn the_same_host_never_notices_the_network_come_and_go(peer: Peer) {
+against_us_and!(the_same_host_goes_on_while_the_network_comes_and_goes: jazzy);
+fn the_same_host_goes_on_while_the_network_comes_and_goes(peer: Peer) {
     let lan = Lan::new();
     let _relay = start_relay(peer, &lan.here, &[]);
     let mut caller = Caller::new(Config::default().shared_memory(false));
@@ -216,6 +227,8 @@ fn the_same_host_never_notices_the_network_come_and_go(peer: Peer) {
     }
     let counts = caller.participant().statistics();
     assert_eq!((counts.address_changes, counts.expired_peers, counts.failovers), (3, 0, 0));
+    // Fast DDS sends to the address that we announced, even on one host.
+    assert_eq!(counts.reintroductions, u64::from(peer != SPINDLE));
     assert_eq!(caller.peer_address(), "127.0.0.1".parse().ok());
 }
 

@@ -85,7 +85,7 @@ impl Discovery {
     fn serve(&mut self, prefix: GuidPrefix, now: Instant, outbox: &dyn Outbox) {
         let retry_from = now + PATIENCE_PER_PEER * self.crowd();
         let path_due = self.tend_path(prefix, now, outbox);
-        let peer = self.peers.get_mut(&prefix).expect("a peer leaves the agenda when it is removed");
+        let Some(peer) = self.peers.get_mut(&prefix) else { return };
         let mut due = peer.lease_ends();
         if now >= due {
             self.bundle.flush(outbox);

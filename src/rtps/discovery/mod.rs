@@ -14,6 +14,7 @@ mod peer;
 mod pid;
 mod policies;
 mod prober;
+mod reintroduction;
 mod roaming;
 mod seeker;
 

@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use super::path::{Path, Sighting};
+use super::reintroduction::Introduction;
 use super::{EndpointInfo, IpVersion, Network, ParticipantInfo};
 use crate::qos::{Durability, Qos, Reliability};
 use crate::rtps::reader::{Budget, RemoteWriter};
@@ -23,10 +24,7 @@ pub(crate) struct Peer {
     pub last_heard: Arc<AtomicInstant>,
     pub(super) discovery_route: Route,
     pub path: Path,
-    /// The addresses of ours that it was last introduced to. Only ours follow a change of them.
-    pub(super) knows_us_at: Arc<[IpAddr]>,
-    /// When it was last told to forget us, if it has not answered since.
-    pub(super) dismissed_at: Option<Instant>,
+    pub(super) introduction: Introduction,
     pub heard_from: IpAddr,
     /// Whether it has shown that it knows us.
     pub has_answered: bool,
@@ -54,8 +52,7 @@ impl Peer {
         let path = Path::new(info.sighting(heard_from), network, now)?;
         Some(Self {
             discovery_route: info.route_by(path.current(), network),
-            knows_us_at: own_addresses.clone(),
-            dismissed_at: None,
+            introduction: Introduction::at(own_addresses.clone()),
             heard_from,
             has_answered: false,
             is_neighbour: info.spindle_version().is_some() && path.is_on_this_host(),

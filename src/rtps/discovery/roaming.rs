@@ -16,13 +16,12 @@ use crate::time::Instant;
 
 /// A peer on another host is called once it has been silent for this share of the shorter lease, its own or ours.
 const SILENCES_PER_LEASE: u32 = 4;
-/// Time enough for a peer to forget us and meet us again.
-const BETWEEN_DISMISSALS: Duration = Duration::from_secs(3);
-
 /// What discovery needs for this, apart from each peer's [`Path`](super::path::Path).
 #[derive(Debug)]
 pub(super) struct Roaming {
     pub own_addresses: Arc<[IpAddr]>,
+    /// Whether those have ever changed.
+    pub has_moved: bool,
     own_lease: Duration,
     prober: Prober,
     seeker: Seeker,
@@ -31,7 +30,7 @@ pub(super) struct Roaming {
 impl Roaming {
     pub(super) fn new(local: &ParticipantInfo, network: &Network, now: Instant) -> Self {
         let (own_addresses, prober) = (network.own_addresses().into(), Prober::new(network, now));
-        Self { own_addresses, own_lease: local.lease, prober, seeker: Seeker::new() }
+        Self { own_addresses, has_moved: false, own_lease: local.lease, prober, seeker: Seeker::new() }
     }
 
     pub(super) fn due(&self) -> Instant {
@@ -70,7 +69,8 @@ impl Discovery {
         if !has_moved && old.static_peers == self.network.static_peers {
             return;
         }
-        self.roaming.own_addresses = self.network.own_addresses().into();
+        let before = std::mem::replace(&mut self.roaming.own_addresses, self.network.own_addresses().into());
+        self.roaming.has_moved |= before != self.roaming.own_addresses;
         self.roaming.prober = Prober::new(&self.network, now);
         self.announcer.relocate(local, now);
         for prefix in self.peers.keys().copied().collect::<Vec<_>>() {
@@ -111,9 +111,6 @@ impl Discovery {
             let was_proven = peer.path.is_proven();
             if peer.call_topic() == Some(topic) {
                 peer.path.on_answer(it.count, now);
-                if peer.dismissed_at.take().is_some() {
-                    peer.knows_us_at = self.roaming.own_addresses.clone();
-                }
             } else {
                 peer.path.on_acknowledgment(now);
             }
@@ -150,19 +147,13 @@ impl Discovery {
 
     /// Calls one of a peer's addresses if that is due, and returns when to see to it again.
     pub(super) fn tend_path(&mut self, prefix: GuidPrefix, now: Instant, outbox: &dyn Outbox) -> Instant {
+        self.reintroduce_if_stale(prefix, now, outbox);
         let Some(peer) = self.peers.get_mut(&prefix) else { return Instant::NEVER };
         let silent_at = peer.last_heard.get() + peer.info.lease.min(self.roaming.own_lease) / SILENCES_PER_LEASE;
         if let Some(address) = peer.path.next_call(silent_at, now) {
-            // Cyclone DDS and Fast DDS keep the addresses at which they first met us, and our announcements keep
-            // their lease on us running. Only a goodbye has them start afresh.
-            if peer.path.is_proven()
-                && peer.path.is_cut_off()
-                && peer.info.spindle_version().is_none()
-                && peer.knows_us_at != self.roaming.own_addresses
-                && peer.dismissed_at.is_none_or(|at| now >= at + BETWEEN_DISMISSALS)
-            {
-                peer.dismissed_at = Some(now);
-                self.announcer.dismiss(peer.path.addresses().map(|(address, _)| address), outbox);
+            // It may remember us from before we forgot it, or have missed the first goodbye.
+            if self.roaming.has_moved && !peer.path.is_proven() && peer.path.is_cut_off() {
+                peer.dismiss(&mut self.announcer, now, outbox);
             }
             // It may have forgotten us, or not know the address to answer to.
             self.announcer.send_to(address, outbox);
@@ -171,6 +162,7 @@ impl Discovery {
             }
         }
         let (due, is_proven) = (peer.path.due(silent_at), peer.path.is_proven());
+        let due = if self.is_stale(prefix) { now } else { due };
         self.apply_path(prefix, is_proven, now, outbox.counters());
         due
     }
