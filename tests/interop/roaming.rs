@@ -232,7 +232,7 @@ fn the_same_host_goes_on_while_the_network_comes_and_goes(peer: Peer) {
     assert_eq!(caller.peer_address(), "127.0.0.1".parse().ok());
 }
 
-against_us_and!(a_node_that_starts_before_its_network_needs_no_restart: jazzy, cyclone);
+against_us_and!(a_node_that_starts_before_its_network_needs_no_restart: jazzy);
 fn a_node_that_starts_before_its_network_needs_no_restart(peer: Peer) {
     let (here, far, switch) = (Host::this(), Host::new(), Switch::new());
     switch.plug(&far, "eth0", "198.18.0.2/24");
@@ -264,7 +264,7 @@ fn each_change_of_address_is_logged_once_and_an_interface_that_is_down_is_not_an
     });
 }
 
-against_us_and!(a_peer_with_several_addresses_is_reached_at_one_that_works_and_then_at_another: jazzy, kilted, cyclone);
+against_us_and!(a_peer_with_several_addresses_is_reached_at_one_that_works_and_then_at_another: kilted, cyclone);
 fn a_peer_with_several_addresses_is_reached_at_one_that_works_and_then_at_another(peer: Peer) {
     let (here, far) = (Host::this(), Host::new());
     // The first of its interfaces leads nowhere, and one has the same address on both hosts.

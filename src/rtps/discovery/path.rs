@@ -190,9 +190,9 @@ impl Path {
         self.candidates.iter().map(|it| (it.address, it.reach)).chain(local)
     }
 
-    /// The peer's discovery port at `ip`, if that is one of its addresses but not the current one.
-    pub(super) fn alternative_at(&self, ip: IpAddr) -> Option<SocketAddr> {
-        self.candidates.iter().map(|it| it.address).find(|&address| address.ip() == ip && address != self.current)
+    /// The peer's discovery port at `ip`, if that is one of its addresses.
+    pub(super) fn address_at(&self, ip: IpAddr) -> Option<SocketAddr> {
+        self.candidates.iter().map(|it| it.address).find(|address| address.ip() == ip)
     }
 
     fn candidate(&mut self, address: SocketAddr) -> Option<&mut Candidate> {

@@ -190,7 +190,7 @@ impl Discovery {
 }
 
 /// Sends an answer also to where its question came from. One of ours may be calling by a path that works, while the
-/// one that we have for it has failed.
+/// one that we have for it has failed or is withheld.
 pub(super) struct AlsoTo<'a> {
     address: Option<SocketAddr>,
     outbox: &'a dyn Outbox,
@@ -198,13 +198,13 @@ pub(super) struct AlsoTo<'a> {
 
 impl<'a> AlsoTo<'a> {
     pub(super) fn source(from: IpAddr, peer: &Peer, outbox: &'a dyn Outbox) -> Self {
-        Self { address: peer.path.alternative_at(from).filter(|_| peer.info.spindle_version().is_some()), outbox }
+        Self { address: peer.path.address_at(from).filter(|_| peer.info.spindle_version().is_some()), outbox }
     }
 }
 
 impl Outbox for AlsoTo<'_> {
     fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool {
-        self.address.into_iter().for_each(|source| _ = self.outbox.send(source, parts, segment));
+        self.address.into_iter().filter(|&source| source != to).for_each(|source| _ = self.outbox.send(source, parts, segment));
         self.outbox.send(to, parts, segment)
     }
 
