@@ -26,13 +26,13 @@
 extern crate self as spindle;
 
 // Each module uses only those before it.
-mod payload;
 mod spelling;
 mod sync;
 pub mod time;
 pub mod waitset;
 
 mod console;
+mod payload;
 mod statistics;
 
 pub mod cdr;

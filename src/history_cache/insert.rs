@@ -320,7 +320,7 @@ impl HistoryCache {
     pub(super) fn refusal(&self, instance: Option<Id>, len: usize) -> Option<Insertion> {
         let victim = instance.and_then(|id| self.victim(id));
         match instance {
-            None if let Some(refusal) = self.instance_refusal() => Some(refusal),
+            None => self.instance_refusal().or_else(|| self.total_limit(len, None).map(Insertion::Full)),
             Some(id) if victim.is_none() && self.instances[id].depth() >= self.rules.limits.samples_per_instance => {
                 Some(Insertion::Full(Limit::SamplesPerInstance))
             }

@@ -52,7 +52,10 @@ fn consume(pattern: &str, wanted: char) -> Option<&str> {
     let accepted = match rest.next()? {
         '?' => true,
         '\\' => rest.next()? == wanted,
-        '[' if let Some((in_set, after)) = bracket(rest.as_str(), wanted) => return in_set.then_some(after),
+        '[' => match bracket(rest.as_str(), wanted) {
+            Some((in_set, after)) => return in_set.then_some(after),
+            None => wanted == '[',
+        },
         literal => literal == wanted,
     };
     accepted.then_some(rest.as_str())

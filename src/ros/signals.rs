@@ -1,18 +1,17 @@
 //! Ctrl-C and SIGTERM. The handler writes to a socket that the network thread watches, so no thread waits for them.
 
 use std::io::{self, Read};
-use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Weak};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::{flag, low_level};
+use signal_hook::flag;
 
 use super::context::{Context, Shared};
 use crate::dds::reactor;
 use crate::sync::Mutex;
 use crate::waitset::runtime;
-use crate::{Error, Result, console};
+use crate::{Error, Result, console, transport};
 
 #[derive(Default)]
 struct Watch {
@@ -43,10 +42,10 @@ pub(super) fn forget(context: &Shared) {
 }
 
 fn install() -> io::Result<()> {
-    let (receiver, sender) = UnixStream::pair()?;
+    let (receiver, sender) = transport::socket_pair()?;
     receiver.set_nonblocking(true)?;
     let drained = receiver.try_clone()?;
-    reactor::on_readable(receiver.into(), move || {
+    reactor::on_readable(receiver, move || {
         if (&drained).read(&mut [0; 64]).is_ok() {
             shut_down_all();
         }
@@ -55,7 +54,7 @@ fn install() -> io::Result<()> {
         // These run in this order, so only a second signal finds the flag set.
         flag::register_conditional_default(signal, WATCH.terminate.clone())?;
         flag::register(signal, WATCH.terminate.clone())?;
-        low_level::pipe::register(signal, sender.try_clone()?)?;
+        transport::send_on_signal(signal, sender.try_clone()?)?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::net::UdpSocket;
 use if_addrs::IfAddr;
 use socket2::Socket;
 
-use super::linux;
+use super::system;
 use crate::rtps::discovery::{Interface, IpVersion, Subnet};
 
 /// The addresses of one IP version. `socket` is any, to ask the system through.
@@ -21,7 +21,7 @@ pub(super) fn list(socket: &Socket, version: IpVersion) -> io::Result<Vec<Interf
         // An interface can vanish after it was listed.
         Some(Interface {
             index: found.index?,
-            mtu: linux::mtu(socket, &found.name).ok()?,
+            mtu: system::mtu(socket, &found).ok()?,
             subnet: Subnet { address, prefix_len },
             is_up: found.is_oper_up() && is_ready(),
             is_point_to_point: found.is_p2p(),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use mio::{Registry, Token};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
-use socket2::{MsgHdr, SockAddr, Socket};
+use socket2::{Domain, MsgHdr, SockAddr, Socket, Type};
 
 use super::Received;
 
@@ -21,11 +21,23 @@ struct Control<T> {
     value: T,
 }
 
-/// Lets other processes bind the same multicast port.
-pub(super) fn share_port(socket: &Socket, address: SocketAddr) -> io::Result<()> {
+/// Binds a multicast port that other processes can bind too.
+pub(super) fn bind_shared(socket: &Socket, address: SocketAddr) -> io::Result<()> {
+    socket.set_reuse_address(true)?;
     socket.set_reuse_port(true)?;
     // Otherwise the socket hears the group on every interface where any process has joined it.
-    if address.is_ipv4() { socket.set_multicast_all_v4(false) } else { socket.set_multicast_all_v6(false) }
+    if address.is_ipv4() { socket.set_multicast_all_v4(false) } else { socket.set_multicast_all_v6(false) }?;
+    socket.bind(&address.into())
+}
+
+/// Two sockets, each of which receives what the other sends.
+pub(crate) fn socket_pair() -> io::Result<(Socket, Socket)> {
+    Socket::pair(Domain::UNIX, Type::STREAM, None)
+}
+
+/// Has `socket` send a byte at each `signal`.
+pub(crate) fn send_on_signal(signal: libc::c_int, socket: Socket) -> io::Result<()> {
+    signal_hook::low_level::pipe::register(signal, socket).map(drop)
 }
 
 /// Lets the kernel join datagrams. From then on only [`receive_train`] can tell them apart.
@@ -81,11 +93,11 @@ pub(super) fn receive_train(socket: &Socket, buffer: &mut [u8]) -> io::Result<Re
     Ok(Received { from: SocketAddr::new(ip, u16::from_be(from.sin6_port)), len, segment })
 }
 
-/// The MTU of the interface `name` (netdevice(7), `SIOCGIFMTU`).
-pub(super) fn mtu(socket: &Socket, name: &str) -> io::Result<usize> {
+/// The MTU of an interface (netdevice(7), `SIOCGIFMTU`).
+pub(super) fn mtu(socket: &Socket, interface: &if_addrs::Interface) -> io::Result<usize> {
     // SAFETY: a plain C structure, for which all zeros is a valid value.
     let mut request: libc::ifreq = unsafe { mem::zeroed() };
-    for (to, from) in request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(name.bytes()) {
+    for (to, from) in request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(interface.name.bytes()) {
         *to = from as _;
     }
     // SAFETY: this request takes a pointer to an `ifreq` with a terminated name, and sets its `ifru_mtu`.

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use rustix::net::{RecvFlags, SendFlags};
 use socket2::{Domain, Protocol, SockAddr, Socket, Type};
 
-use super::linux;
+use super::system;
 
 /// Holds the largest datagram, and the largest train that the kernel joins.
 pub(crate) const RECEIVE_BUFFER_LEN: usize = 1 << 16;
@@ -28,22 +28,18 @@ pub(super) fn bind(address: SocketAddr, shared: bool) -> io::Result<Socket> {
         // Otherwise it would take the IPv4 port too (ipv6(7), `IPV6_V6ONLY`).
         socket.set_only_v6(true)?;
     }
-    socket.set_reuse_address(shared)?;
     socket.set_nonblocking(true)?;
     socket.set_recv_buffer_size(WANTED_SOCKET_BUFFER)?;
     socket.set_send_buffer_size(WANTED_SOCKET_BUFFER)?;
-    if shared {
-        linux::share_port(&socket, address)?;
-    }
-    socket.bind(&address.into())?;
+    if shared { system::bind_shared(&socket, address) } else { socket.bind(&address.into()) }?;
     Ok(socket)
 }
 
 /// Binds a socket that only sends. No poll watches it, so the kernel has nobody to notify as each datagram leaves.
 pub(super) fn bind_sender(ip: IpAddr) -> io::Result<Socket> {
     let sender = bind(SocketAddr::new(ip, 0), false)?;
-    // Nothing reads it, so it should hold nothing.
-    sender.set_recv_buffer_size(0)?;
+    // Nothing reads it, so it should hold as little as can be asked for.
+    sender.set_recv_buffer_size(1)?;
     Ok(sender)
 }
 
@@ -65,7 +61,7 @@ pub(super) fn send(socket: &Socket, to: SocketAddr, parts: &[IoSlice<'_>], segme
     if parts.iter().map(|part| part.len()).sum::<usize>() <= segment {
         return socket.send_to_vectored(parts, &to).map(drop);
     }
-    match linux::send_train(socket, &to, parts, segment) {
+    match system::send_train(socket, &to, parts, segment) {
         // The system or this route cannot cut up a train.
         Err(error) if error.kind() != ErrorKind::WouldBlock => {
             let train = parts.iter().map(|part| &**part).collect::<Vec<_>>().concat();

@@ -8,7 +8,7 @@ use socket2::Socket;
 
 use super::egress::Egress;
 use super::multicast::Membership;
-use super::{Bell, Received, group, interfaces, linux, socket};
+use super::{Bell, Received, group, interfaces, socket, system};
 use crate::rtps::discovery::{Interface, IpVersion, Network, Ports};
 use crate::{Error, Result};
 
@@ -108,12 +108,12 @@ impl UdpTransport {
     pub(crate) fn receive(&self, channel: Channel, buffer: &mut [u8]) -> Option<Received> {
         let (socket, is_data) = (&self.sockets[channel as usize], channel == Channel::Data);
         if is_data && self.accepts_trains.load(Relaxed) {
-            return past_errors(|| linux::receive_train(socket, buffer));
+            return past_errors(|| system::receive_train(socket, buffer));
         }
         let received = past_errors(|| socket::receive(socket, buffer))?;
         if is_data && received.len >= PART_OF_A_TRAIN && !received.from.ip().is_loopback() {
             self.accepts_trains.store(true, Relaxed);
-            linux::accept_trains(socket);
+            system::accept_trains(socket);
         }
         Some(received)
     }

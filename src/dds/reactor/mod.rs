@@ -109,6 +109,9 @@ pub(super) fn open(config: &Config) -> Result<Environment> {
 }
 
 fn open_rings(config: &Config, prefix: GuidPrefix, counters: &Arc<Counters>) -> Result<shm::Receiver, String> {
+    if !shm::IS_SUPPORTED {
+        return Err("shared memory is implemented for Linux only".into());
+    }
     if !config.shared_memory || config.range == DiscoveryRange::Off {
         return Err("shared memory is turned off".into());
     }

@@ -129,12 +129,13 @@ impl<'a> Lexer<'a> {
         let (directive, argument) = split_word(line);
         let (name, body) = split_word(argument);
         let active = self.conditions.last() != Some(&false);
+        let unsupported = || format!("#{} is not supported; run the file through a C preprocessor", line.trim());
         match directive {
             "ifdef" | "ifndef" => {
                 self.conditions.push(active && self.macros.contains_key(name) == (directive == "ifdef"))
             }
             "if" if !active => self.conditions.push(false),
-            "if" if let Some(holds) = self.evaluate(argument) => self.conditions.push(holds),
+            "if" => self.conditions.push(self.evaluate(argument).ok_or_else(unsupported)?),
             "else" => {
                 let held = self.conditions.pop().ok_or("#else has no #ifdef")?;
                 self.conditions.push(!held && self.conditions.last() != Some(&false));
@@ -148,7 +149,7 @@ impl<'a> Lexer<'a> {
                 return Err(format!("#pragma {name} is not read; write @key before each key member"));
             }
             "pragma" => {}
-            _ => return Err(format!("#{} is not supported; run the file through a C preprocessor", line.trim())),
+            _ => return Err(unsupported()),
         }
         Ok(())
     }

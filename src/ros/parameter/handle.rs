@@ -99,6 +99,12 @@ pub struct Declaration<'a, T> {
     _type: PhantomData<fn() -> T>,
 }
 
+impl<T> fmt::Debug for Declaration<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Declaration").field(&self.descriptor.name).finish()
+    }
+}
+
 impl<T: ParameterType> Declaration<'_, T> {
     /// Says what the parameter is for.
     pub fn description(mut self, description: impl Into<String>) -> Self {

@@ -12,14 +12,15 @@ pub(super) fn admit(
     like: &ParameterValue,
     value: ParameterValue,
 ) -> Result<ParameterValue, String> {
+    let wrong_type = |value: &ParameterValue| format!("its type is {}, not {}", like.type_name(), value.type_name());
     let value = match (value, like) {
         (value, _) if descriptor.dynamic_typing || value.type_code() == like.type_code() => value,
         // It is what `[]` reads as.
-        (ParameterValue::Unset, _) if let Some(empty) = like.emptied() => empty,
+        (ParameterValue::Unset, _) => like.emptied().ok_or_else(|| wrong_type(&ParameterValue::Unset))?,
         (ParameterValue::Integer(whole), ParameterValue::Double(_)) => {
             return Err(format!("its type is double, not integer: write {whole}.0"));
         }
-        (value, _) => return Err(format!("its type is {}, not {}", like.type_name(), value.type_name())),
+        (value, _) => return Err(wrong_type(&value)),
     };
     match &value {
         ParameterValue::Integer(number) => {

@@ -29,6 +29,8 @@ pub(crate) use sender::Sender;
 
 use crate::payload::Payload;
 
+pub(crate) const IS_SUPPORTED: bool = true;
+
 /// The [`weight`] of one peer's buffers that a participant may hold before it gets copies.
 const QUOTA: usize = 128 << 20;
 

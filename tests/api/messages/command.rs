@@ -1,13 +1,12 @@
 //! `spindle gen` and `spindle interface`.
 
 use std::path::Path;
-use std::process::Command;
 
 use super::{assert_fails, folder};
 
 /// What the command prints, run in `root` with `root/install` as the only ROS 2 prefix.
 fn spindle(root: &Path, arguments: &str) -> Result<String, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_spindle"));
+    let mut command = crate::built_program(env!("CARGO_BIN_EXE_spindle"));
     let output = command
         .args(arguments.split(' '))
         .current_dir(root)

@@ -19,7 +19,7 @@ fn command(program: fn(&str) -> spindle::Result<()>) -> impl Fn(&str) -> Command
         std::process::exit(program(&role).inspect_err(|error| eprintln!("{error}")).is_err().into());
     }
     |role| {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = crate::built_program(env::current_exe().unwrap());
         command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(ROLE, role);
         command.env("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST");
         command

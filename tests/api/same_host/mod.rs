@@ -1,7 +1,9 @@
 //! Hand-over within a participant, shared memory between participants, and loans.
 
 mod handover;
+#[cfg(not(spindle_portable))]
 mod loans;
+#[cfg(not(spindle_portable))]
 mod processes;
 mod routes;
 
@@ -34,6 +36,9 @@ enum Way {
     SharedMemory,
     Udp,
 }
+
+const WAYS: &[Way] =
+    if cfg!(spindle_portable) { &[Way::InProcess, Way::Udp] } else { &[Way::InProcess, Way::SharedMemory, Way::Udp] };
 
 /// A writing participant, a reading one, and a topic that no other test has.
 struct Pair {
@@ -102,6 +107,7 @@ fn write_by_loan(writer: &Writer<Image>, number: u32, len: usize) {
 }
 
 /// Whether `bytes` lie in a publisher's buffer.
+#[cfg(not(spindle_portable))]
 fn is_in_shared_memory(bytes: &[u8]) -> bool {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     maps.lines().filter(|line| line.contains("spindle-buffer")).any(|line| {

@@ -1,7 +1,7 @@
 //! Peers that are killed, frozen, short of memory or run by another user.
 
 use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::{env, fs, thread};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, setrlimit};
@@ -16,7 +16,7 @@ struct Process(Child);
 
 impl Process {
     fn start(test: &str, role: &str) -> Self {
-        let mut command = Command::new(env::current_exe().unwrap());
+        let mut command = crate::built_program(env::current_exe().unwrap());
         command
             .args(["--exact", test, "--include-ignored", "--nocapture"])
             .env(ROLE, role)

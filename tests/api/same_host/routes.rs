@@ -24,7 +24,7 @@ macro_rules! on_every_route {
     ($(fn $name:ident($pair:ident) $body:block)*) => {$(
         #[test]
         fn $name() {
-            for way in [Way::InProcess, Way::SharedMemory, Way::Udp] {
+            for &way in WAYS {
                 println!("{way:?}");
                 let $pair = Pair::new(way);
                 $body
@@ -133,6 +133,7 @@ on_every_route! {
 }
 
 #[test]
+#[cfg_attr(spindle_portable, ignore = "needs shared memory")]
 fn one_writer_serves_all_routes_at_once_and_says_which_is_which() {
     let Pair { near, topic, .. } = Pair::new(Way::InProcess);
     let peers = [Way::InProcess, Way::SharedMemory, Way::Udp].map(|way| Pair::reached_from(&near, way));
@@ -155,6 +156,7 @@ fn one_writer_serves_all_routes_at_once_and_says_which_is_which() {
 }
 
 #[test]
+#[cfg_attr(spindle_portable, ignore = "needs shared memory")]
 fn a_busy_callback_delays_no_acknowledgment_of_what_is_still_in_the_ring() {
     let (writer, reader) = Pair::new(Way::SharedMemory).matched::<Image>(keep_all());
     let (executor, writer) = (spindle::executor::Executor::new(), Arc::new(writer));

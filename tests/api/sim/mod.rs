@@ -40,7 +40,7 @@ fn robot_and_desk(seed: u64) -> (Simulation, Host, Host) {
 
 /// The command that runs the calling test again, in a process in which [`child_role`] is `role`.
 fn child(role: &str) -> Command {
-    let mut command = Command::new(env::current_exe().unwrap());
+    let mut command = crate::built_program(env::current_exe().unwrap());
     command.args(["--exact", thread::current().name().unwrap(), "--nocapture"]).env(CHILD, role);
     command.env_remove("SPINDLE_SEED").env("RUST_BACKTRACE", "0");
     command
