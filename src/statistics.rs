@@ -50,6 +50,26 @@ counters! {
     out_of_range,
     /// Datagrams that the system refused to send.
     send_errors,
+    /// Datagrams, or trains of them, that the system dropped because a receive buffer was full.
+    receive_overflows,
+    /// Times that a socket or a shared-memory ring was full. Samples wait for room, and requests are repeated.
+    full_queues,
+    /// Times that the rate to another host was lowered because the path was congested.
+    slowdowns,
+    /// Samples that a destination was never sent, because newer ones replaced them while it was behind.
+    skipped,
+    /// Samples and fragments that were sent on request, as repairs or as history.
+    resent,
+    /// Requests for repair that found a writer's queue of them full. The reader repeats them.
+    dropped_requests,
+    /// Samples and fragments that readers have asked for, each time that they asked.
+    requested,
+    /// Samples and fragments that arrived again, or too late.
+    duplicates,
+    /// Samples and fragments that came early or in part and found no memory to wait in.
+    unbuffered,
+    /// Samples that were given up with some of their fragments missing.
+    incomplete,
     /// Peers that were given up on because their lease ended in silence.
     expired_peers,
     /// Peers that were heard but did not answer at any of their addresses within five seconds.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use spindle::dds::DiscoveryRange::Localhost;
 use spindle::executor::Timer;
-use spindle::msgs::std_msgs::ColorRGBA;
+use spindle::msgs::std_msgs::{ColorRGBA, UInt8MultiArray};
 use spindle::prelude::*;
 use spindle::waitset::{GuardCondition, WaitSet};
 
@@ -14,17 +14,20 @@ const PATIENCE: Duration = Duration::from_secs(30);
 struct Counting;
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+thread_local!(static LIVE_BYTES: Cell<isize> = const { Cell::new(0) });
 
 // SAFETY: every call is passed to the system's allocator unchanged. The provided `realloc` goes through `alloc`.
 #[expect(unsafe_code, reason = "an allocator cannot be written without")]
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        LIVE_BYTES.set(LIVE_BYTES.get() + layout.size().cast_signed());
         // SAFETY: the caller's promises are the ones that this call needs.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LIVE_BYTES.set(LIVE_BYTES.get() - layout.size().cast_signed());
         // SAFETY: the pointer came from `System` with this layout.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -130,4 +133,29 @@ fn publishing_to_a_callback_allocates_nothing() {
             assert!(executor.spin_once(PATIENCE).unwrap());
         });
     });
+}
+
+#[test]
+fn a_fast_depth_one_topic_holds_and_allocates_no_more_as_time_passes_on_a_faulty_link() {
+    for qos in [Qos::best_effort().keep_last(1), Qos::reliable().keep_last(1)] {
+        let sim = spindle::sim::Simulation::with_seed(1);
+        let hosts = ["near", "far"].map(|name| sim.host(name));
+        let [near, far] = hosts.each_ref().map(|host| host.participant(Config::default()).unwrap());
+        let writers = ["heard", "unheard"].map(|topic| near.writer(topic, qos.clone()).unwrap());
+        let reader = far.reader::<UInt8MultiArray>("heard", qos).unwrap();
+        writers[0].wait_for_readers(1, PATIENCE).unwrap();
+        sim.link(&hosts[0], &hosts[1]).loss(0.1).duplication(0.2).jitter(Duration::from_millis(8));
+        let sample = UInt8MultiArray { data: vec![1; 2000], ..Default::default() };
+        let run = |samples: u32| {
+            let step = |_| {
+                writers.iter().for_each(|writer| writer.write(&sample).unwrap());
+                sim.run_for(Duration::from_millis(5)).unwrap();
+            };
+            (allocations(|| (0..samples).for_each(step)) / u64::from(samples), LIVE_BYTES.get())
+        };
+        let (early, late) = (run(1000), run(2000));
+        // One buffer kept for each sample that lost a fragment would be a megabyte.
+        assert!(late.1 - early.1 < 200_000 && late.0 <= early.0 * 3 / 2, "{early:?} {late:?}");
+        assert!(reader.take_next().is_some() && far.statistics().duplicates > 100);
+    }
 }

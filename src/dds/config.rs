@@ -5,10 +5,13 @@ use std::time::Duration;
 
 use super::{DiscoveryRange, IpVersion, environment};
 use crate::rtps::discovery::{InterfaceChoice, Network, Ports, StaticPeer};
-use crate::transport::group;
+use crate::transport::{WANTED_SOCKET_BUFFER, group};
 use crate::{Error, Result};
 
 const MAX_USER_DATA: usize = 60_000;
+/// From one datagram of the largest size.
+const SOCKET_BUFFERS: std::ops::RangeInclusive<usize> = 64 << 10..=1 << 30;
+const SOCKET_BUFFER_ADVICE: &str = "use a number of bytes from 65536 to 1073741824";
 const SHORTEST_LEASE: Duration = Duration::from_millis(50);
 
 /// How a participant joins the network.
@@ -41,6 +44,11 @@ pub struct Config {
     /// Whether to reach Spindle participants on this host through shared memory, as is the default. Without it, all
     /// traffic is UDP, which a capture can show.
     pub shared_memory: bool,
+    /// Whether to listen for samples on the domain's multicast group, and to send a sample there once for all the
+    /// readers on other hosts that listen. The default is unicast, since Wi-Fi carries multicast slowly.
+    pub multicast_data: bool,
+    /// The bytes to ask for as each socket's buffer: 4 MiB by default. The system may grant less.
+    pub socket_buffer: usize,
     /// Whether a waiting thread of this process spins in place of sleeping, for as long as this participant lives.
     /// That spends a core to save a wake-up on each sample.
     pub busy_poll: bool,
@@ -60,6 +68,8 @@ impl Default for Config {
             lease: Duration::from_secs(20),
             user_data,
             shared_memory: true,
+            multicast_data: false,
+            socket_buffer: WANTED_SOCKET_BUFFER,
             busy_poll: false,
             loopback_group: None,
         }
@@ -68,7 +78,8 @@ impl Default for Config {
 
 impl Config {
     /// The defaults, changed by `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS`,
-    /// `ROS_LOCALHOST_ONLY`, `SPINDLE_INTERFACES`, `SPINDLE_IP_VERSION` and `SPINDLE_SHARED_MEMORY`, and by that of a
+    /// `ROS_LOCALHOST_ONLY`, `SPINDLE_INTERFACES`, `SPINDLE_IP_VERSION`, `SPINDLE_MULTICAST_DATA`,
+    /// `SPINDLE_SOCKET_BUFFER` and `SPINDLE_SHARED_MEMORY`, and by that of a
     /// [`LoopbackGroup`](crate::sim::LoopbackGroup). An empty variable counts as unset, and a simulated host has none.
     pub fn from_env() -> Result<Self> {
         if environment::joiner().is_some() {
@@ -124,6 +135,19 @@ impl Config {
                 "6" => IpVersion::V6,
                 _ => return Err("use 4 or 6"),
             };
+            Ok(())
+        })?;
+        apply("SPINDLE_MULTICAST_DATA", |config, value| {
+            config.multicast_data = match value {
+                "0" => false,
+                "1" => true,
+                _ => return Err("use 1 to send and hear samples by multicast, or 0"),
+            };
+            Ok(())
+        })?;
+        apply("SPINDLE_SOCKET_BUFFER", |config, value| {
+            config.socket_buffer =
+                value.parse().ok().filter(|bytes| SOCKET_BUFFERS.contains(bytes)).ok_or(SOCKET_BUFFER_ADVICE)?;
             Ok(())
         })?;
         apply("SPINDLE_SHARED_MEMORY", |config, value| {
@@ -192,6 +216,18 @@ impl Config {
         Self { shared_memory, ..self }
     }
 
+    /// Sets [`multicast_data`](#structfield.multicast_data).
+    #[must_use]
+    pub fn multicast_data(self, multicast_data: bool) -> Self {
+        Self { multicast_data, ..self }
+    }
+
+    /// Sets [`socket_buffer`](#structfield.socket_buffer).
+    #[must_use]
+    pub fn socket_buffer(self, socket_buffer: usize) -> Self {
+        Self { socket_buffer, ..self }
+    }
+
     /// Sets [`busy_poll`](#structfield.busy_poll).
     #[must_use]
     pub fn busy_poll(self, busy_poll: bool) -> Self {
@@ -204,6 +240,9 @@ impl Config {
         }
         if self.lease < SHORTEST_LEASE {
             return Err(Error::invalid(format!("lease {:?}", self.lease), format!("use at least {SHORTEST_LEASE:?}")));
+        }
+        if !SOCKET_BUFFERS.contains(&self.socket_buffer) {
+            return Err(Error::invalid(format!("socket buffer of {} bytes", self.socket_buffer), SOCKET_BUFFER_ADVICE));
         }
         if self.user_data.len() > MAX_USER_DATA {
             let what = format!("participant user data of {} bytes", self.user_data.len());
@@ -220,12 +259,22 @@ impl Config {
             self.static_peers.iter().map(|peer| self.parse_static_peer(peer)).collect::<Result<_>>()?;
         static_peers.retain(|_| self.range != DiscoveryRange::Off);
         let (range, ip_version, ports) = (self.range, self.ip_version, Ports::first(self.domain));
-        Ok(Network { range, ip_version, static_peers, choice, interfaces: Vec::new(), ports, receive_buffer: 0 })
+        Ok(Network {
+            range,
+            ip_version,
+            static_peers,
+            choice,
+            interfaces: Vec::new(),
+            ports,
+            receive_buffer: 0,
+            wanted_buffer: self.socket_buffer,
+            multicast_data: self.multicast_data,
+        })
     }
 
     /// The same for a network of one host that the settings about other hosts do not apply to.
     pub(crate) fn lone_network(&self, range: DiscoveryRange) -> Result<Network> {
-        Self::default().domain(self.domain).range(range).network()
+        Self::default().domain(self.domain).range(range).socket_buffer(self.socket_buffer).network()
     }
 
     fn parse_static_peer(&self, peer: &str) -> Result<StaticPeer> {
@@ -283,6 +332,8 @@ mod tests {
             ("ROS_DOMAIN_ID", "seven", "from 0 to 232"),
             ("ROS_AUTOMATIC_DISCOVERY_RANGE", "LAN", "use SUBNET, LOCALHOST"),
             ("ROS_LOCALHOST_ONLY", "true", "use 1"),
+            ("SPINDLE_MULTICAST_DATA", "on", "use 1"),
+            ("SPINDLE_SOCKET_BUFFER", "4M", "a number of bytes"),
             ("SPINDLE_SHARED_MEMORY", "off", "use 0"),
             ("SPINDLE_INTERFACES", "198.18.0/24", "a subnet such as"),
             ("SPINDLE_IP_VERSION", "5", "use 4 or 6"),

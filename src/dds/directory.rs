@@ -191,9 +191,11 @@ impl Directory {
             Event::ParticipantFound(info) => {
                 let peer = self.discovery.peers().get(&info.guid.prefix);
                 self.routes.lock().last_heard.extend(peer.map(|peer| (info.guid.prefix, peer.last_heard.clone())));
+                self.routes.lock().flows.extend(peer.and_then(|peer| Some((info.guid.prefix, peer.flow.clone()?))));
             }
             Event::ParticipantLost(info) => {
                 self.routes.lock().last_heard.remove(&info.guid.prefix);
+                self.routes.lock().flows.remove(&info.guid.prefix);
                 self.shared.lifeline.set_followed(info.guid.prefix, false);
                 self.shared.port.same_host().iter().for_each(|links| links.part(info.guid.prefix));
             }

@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::io::IoSlice;
 use std::net::SocketAddr;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use super::alarm::{Alarm, Ticket};
@@ -39,6 +40,11 @@ pub(crate) trait Port: Send + Sync {
     /// How many datagrams each of the machine's UDP ports has dropped for want of buffer.
     fn drops_by_port(&self, _: IpVersion) -> Vec<(u16, u64)> {
         Vec::new()
+    }
+
+    /// How many datagrams its own sockets have dropped for want of buffer since the last call.
+    fn take_overflows(&self) -> u64 {
+        0
     }
 
     fn close(&self);
@@ -126,9 +132,20 @@ pub(crate) struct Shared {
     pub shutdown: Signal,
     pub lifeline: Lifeline,
     pub roster: Roster,
+    pub liveliness_count: AtomicU32,
 }
 
 impl Shared {
+    pub(crate) fn count_overflows(&self) {
+        if let Some(others) = self.port.take_overflows().checked_sub(1) {
+            self.counters.receive_overflows.add(others);
+            self.counters.receive_overflows.report(format_args!(
+                "datagrams found a socket's buffer of {} KiB full; raise net.core.rmem_max and SPINDLE_SOCKET_BUFFER",
+                self.network.get().receive_buffer >> 10
+            ));
+        }
+    }
+
     #[inline]
     pub(crate) fn now(&self) -> Now {
         Now { steady: self.runtime.now(), wall: self.runtime.wall_time() }
@@ -155,7 +172,10 @@ impl Outbox for Shared {
         }
         match self.send_near(to, parts, segment, None).unwrap_or_else(|| self.port.send(to, parts, segment)) {
             Ok(()) => {}
-            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return false,
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
+                self.counters.full_queues.add(1);
+                return false;
+            }
             // To the protocol this is a lost datagram.
             Err(error) => self.counters.send_errors.report(format_args!("cannot send to {to}: {error}")),
         }
@@ -164,6 +184,10 @@ impl Outbox for Shared {
 
     fn counters(&self) -> &Counters {
         &self.counters
+    }
+
+    fn next_liveliness_count(&self) -> u32 {
+        self.liveliness_count.fetch_add(1, Relaxed).wrapping_add(1)
     }
 
     fn can_attach(&self, to: SocketAddr, payload: &Payload) -> bool {

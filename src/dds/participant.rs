@@ -292,6 +292,7 @@ impl Participant {
 
     /// Counts of what it has had to drop.
     pub fn statistics(&self) -> Statistics {
+        self.shared().count_overflows();
         self.shared().counters.snapshot()
     }
 

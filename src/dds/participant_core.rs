@@ -41,7 +41,16 @@ impl ParticipantCore {
         let core = Arc::new_cyclic(|this: &Weak<Self>| {
             let lifeline = Lifeline::new(AlarmClock::new(this.clone()));
             let network = Whereabouts::new(network);
-            let shared = Arc::new(Shared { runtime, port, network, counters, shutdown, lifeline, roster });
+            let shared = Arc::new(Shared {
+                runtime,
+                port,
+                network,
+                counters,
+                shutdown,
+                lifeline,
+                roster,
+                liveliness_count: 0.into(),
+            });
             let directory = Directory::new(shared.clone(), routes.clone(), discovery, AlarmClock::new(this.clone()));
             Self { info, shared, routes, directory: Mutex::new(Some(directory)), last_entity_key, shutdown_begun }
         });
@@ -104,6 +113,7 @@ impl Alarm for ParticipantCore {
             directory.settle(now);
             directory.reset_alarm();
         });
+        self.shared.count_overflows();
         hooks::run_deferred();
     }
 }

@@ -103,9 +103,14 @@ impl Reception<'_> {
         if message.source == own_prefix {
             return Ok(None);
         }
-        if let Some(last_heard) = self.participant.routes.lock().last_heard.get(&message.source) {
+        let routes = self.participant.routes.lock();
+        if let Some(last_heard) = routes.last_heard.get(&message.source) {
             last_heard.set(self.now.steady);
         }
+        if !self.sender.ip().is_loopback() && resumed.is_none() {
+            routes.flows.get(&message.source).inspect(|flow| flow.note_received(datagram.len()));
+        }
+        drop(routes);
         loop {
             if self.crowded && matches!({ message }.next(datagram), Ok(Some(Submessage::Data(_)))) && (self.may_pause)()
             {
@@ -129,11 +134,27 @@ impl Reception<'_> {
     fn submessage(&mut self, message: &mut Interpreter, submessage: &Submessage<'_>, datagram: &[u8]) {
         let (_, writer) = submessage.endpoints();
         if writer.is_builtin() {
-            self.for_discovery(message, submessage);
+            if matches!(writer, EntityId::PROBE_WRITER | EntityId::LIVELINESS_WRITER) {
+                self.for_flow(message, submessage);
+            }
+            if writer != EntityId::PROBE_WRITER {
+                self.for_discovery(message, submessage);
+            }
         } else if submessage.is_for_writer() {
             self.for_writer(writer, message, submessage);
         } else {
             self.for_readers(message, submessage, datagram);
+        }
+    }
+
+    fn for_flow(&self, message: &Interpreter, submessage: &Submessage<'_>) {
+        let path = self.participant.inspect(|directory| {
+            let peer = directory.discovery.peers().get(&message.source)?;
+            Some((peer.flow.clone()?, peer.data_route(&[])))
+        });
+        if let Ok(Some((flow, route))) = path {
+            let own_prefix = self.participant.info.guid.prefix;
+            flow.receive(submessage, (own_prefix, route), self.now.steady, &*self.participant.shared);
         }
     }
 

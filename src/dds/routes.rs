@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::reader_core::ReaderCore;
 use super::writer_core::WriterCore;
+use crate::rtps::flow::Flow;
 use crate::rtps::{EntityId, Guid, GuidPrefix};
 use crate::time::AtomicInstant;
 
@@ -15,6 +16,8 @@ pub(super) type Followers = Arc<Vec<Arc<ReaderCore>>>;
 #[derive(Default)]
 pub(super) struct Routes {
     pub last_heard: HashMap<GuidPrefix, Arc<AtomicInstant>>,
+    /// Those of the peers on other hosts.
+    pub flows: HashMap<GuidPrefix, Arc<Flow>>,
     pub writers: HashMap<EntityId, Arc<WriterCore>>,
     /// The local readers of each remote writer.
     pub followers: HashMap<Guid, Followers>,

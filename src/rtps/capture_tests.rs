@@ -25,6 +25,10 @@ impl Outbox for Nowhere {
     fn counters(&self) -> &Counters {
         &self.0
     }
+
+    fn next_liveliness_count(&self) -> u32 {
+        0
+    }
 }
 
 #[derive(Default)]
@@ -80,6 +84,7 @@ impl Capture {
                             skip_history: false,
                             zero_greeting: false,
                             resumes: false,
+                            is_ours: false,
                             budget,
                         },
                         Instant::ZERO,

@@ -34,6 +34,9 @@ impl EntityId {
     pub(crate) const SUBSCRIPTIONS_READER: Self = Self(0x0000_04c7);
     pub(crate) const LIVELINESS_WRITER: Self = Self(0x0002_00c2);
     pub(crate) const LIVELINESS_READER: Self = Self(0x0002_00c7);
+    /// Between our own participants, these probe a path. Their keys are far from those that the OMG assigns.
+    pub(crate) const PROBE_WRITER: Self = Self(0x7370_01c3);
+    pub(crate) const PROBE_READER: Self = Self(0x7370_01c4);
 
     /// The largest key that fits beside the kind.
     pub(crate) const MAX_KEY: u32 = 0x00ff_ffff;

@@ -6,9 +6,11 @@
 pub(crate) mod capture_tests;
 mod change;
 pub(crate) mod discovery;
+pub(crate) mod flow;
 mod guid;
 mod packer;
 pub(crate) mod reader;
+mod round_trip;
 pub(crate) mod wire;
 pub(crate) mod writer;
 

@@ -27,6 +27,9 @@ pub(crate) trait Outbox {
     /// Where the protocol counts what it drops, refuses and repairs.
     fn counters(&self) -> &Counters;
 
+    /// Numbers a heartbeat of the liveliness writer. Probes go out in its name too, and all must count upwards.
+    fn next_liveliness_count(&self) -> u32;
+
     /// Whether `payload` can travel to `to` beside a datagram, with no copy.
     fn can_attach(&self, _to: SocketAddr, _payload: &Payload) -> bool {
         false
@@ -69,6 +72,7 @@ pub(super) struct Unsent {
     bytes: Vec<u8>,
     segment: usize,
     attachment: Option<Payload>,
+    to: SocketAddr,
 }
 
 #[inline]
@@ -81,7 +85,10 @@ fn send(outbox: &dyn Outbox, route: &Route, parts: &[IoSlice<'_>], segment: usiz
 
 impl Unsent {
     pub(super) fn retry(&self, outbox: &dyn Outbox, route: &Route) -> bool {
-        send(outbox, route, &[IoSlice::new(&self.bytes)], self.segment, self.attachment.as_ref())
+        // The peer's address may have changed since, but not a group's, nor a port.
+        let ip = if self.to.ip().is_multicast() { self.to.ip() } else { route.address.ip() };
+        let route = Route { address: SocketAddr::new(ip, self.to.port()), ..*route };
+        send(outbox, &route, &[IoSlice::new(&self.bytes)], self.segment, self.attachment.as_ref())
     }
 }
 
@@ -251,7 +258,7 @@ impl Packer<'_> {
         parts.push(IoSlice::new(&self.buffer[next..to.bytes]));
         if self.is_blocked() || !send(self.outbox, &self.route, &parts, self.segment, attachment.as_ref()) {
             let bytes = parts.iter().map(|part| &**part).collect::<Vec<_>>().concat();
-            self.unsent.push(Unsent { bytes, segment: self.segment, attachment });
+            self.unsent.push(Unsent { bytes, segment: self.segment, attachment, to: self.route.address });
         }
     }
 }

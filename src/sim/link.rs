@@ -16,8 +16,6 @@ pub(super) const IP_HEADER: usize = 20;
 pub(super) const UDP_HEADER: usize = 8;
 /// Every link takes up to this much longer, without reordering, so that each seed has its own timing.
 const WOBBLE: Duration = Duration::from_micros(20);
-/// A link of limited bandwidth drops what would have to queue for longer.
-const LONGEST_QUEUE: Duration = Duration::from_millis(200);
 const SHORTEST_HOLD_UP: Duration = Duration::from_millis(1);
 
 /// Counts of the datagrams put on a link. A multicast datagram counts once for each participant that it is for.
@@ -52,6 +50,7 @@ struct Faults {
     delay: Duration,
     jitter: Duration,
     bits_per_second: u64,
+    queue: Duration,
     mtu: usize,
     drops_fragments: bool,
     multicast: bool,
@@ -68,6 +67,7 @@ impl Default for Faults {
             delay: Duration::from_micros(30),
             jitter: Duration::ZERO,
             bits_per_second: u64::MAX,
+            queue: Duration::from_millis(200),
             mtu: usize::MAX,
             drops_fragments: false,
             multicast: true,
@@ -118,7 +118,7 @@ impl Path {
         let fragments = (len + UDP_HEADER).div_ceil(faults.mtu - IP_HEADER);
         let is_barred =
             faults.partitioned || (is_multicast && !faults.multicast) || (fragments > 1 && faults.drops_fragments);
-        if is_barred || self.busy_until > now + LONGEST_QUEUE {
+        if is_barred || self.busy_until > now + faults.queue {
             return None;
         }
         let bits = 8 * (len + UDP_HEADER + fragments * IP_HEADER) as u64;
@@ -210,11 +210,16 @@ impl Link {
         self.set(|faults| faults.jitter = jitter)
     }
 
-    /// Limits each direction to this rate, which must not be zero. What would queue for over 200 ms is dropped.
+    /// Limits each direction to this rate, which must not be zero. What overflows the [`queue`](Self::queue) is dropped.
     #[track_caller]
     pub fn bandwidth(&self, bits_per_second: u64) -> &Self {
         assert!(bits_per_second > 0, "a link's bandwidth cannot be zero; call `partition` to cut it");
         self.set(|faults| faults.bits_per_second = bits_per_second)
+    }
+
+    /// How long a datagram may wait for a link of limited [`bandwidth`](Self::bandwidth). The default is 200 ms.
+    pub fn queue(&self, longest: Duration) -> &Self {
+        self.set(|faults| faults.queue = longest)
     }
 
     /// Narrows the path to this MTU, at least 68, without the hosts' knowledge, as a tunnel does. A larger datagram

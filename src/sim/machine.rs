@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use super::Host;
 use super::wires::Socket;
-use super::world::{HostId, RECEIVE_BUFFER, State, World, address_of, host_at, wall_time_at};
+use super::world::{HostId, State, World, address_of, host_at, wall_time_at};
 use crate::Result;
 use crate::dds::alarm::{Alarm, Ticket};
 use crate::dds::environment::{Environment, Inbox, Port};
@@ -110,7 +110,9 @@ pub(super) fn open(host: &Host, config: &Config) -> Result<Environment> {
     let ports = Ports::all_in(config.domain).find(is_free).ok_or_else(|| Ports::exhausted(config.domain))?;
     // The simulation carries only IPv4, and a program that asks for IPv6 works the same on it.
     let wanted = config.clone().ip_version(IpVersion::V4).network()?;
-    let network = Arc::new(look_around(&state, address, Network { ports, receive_buffer: RECEIVE_BUFFER, ..wanted }));
+    // Linux grants twice what is asked for.
+    let receive_buffer = 2 * wanted.wanted_buffer;
+    let network = Arc::new(look_around(&state, address, Network { ports, receive_buffer, ..wanted }));
     let mut prefix = GuidPrefix::UNKNOWN;
     state.random.fill(&mut prefix.0[2..]);
     let port = Arc::new(SimulatedPort { boot: boot.clone(), host: host.id, network: network.clone() });

@@ -34,9 +34,9 @@ pub(super) struct Packet {
 /// A packet's time of arrival, then its order of sending.
 pub(super) type Place = (Instant, u64);
 
-/// Sees each packet as it is sent, and says whether it goes on.
+/// Sees each packet as it is sent, may change it, and says whether it goes on.
 #[cfg(test)]
-pub(super) type Tap = Box<dyn FnMut(&Packet) -> bool + Send>;
+pub(super) type Tap = Box<dyn FnMut(&mut Packet) -> bool + Send>;
 
 /// Hosts are known here by the addresses that they started with.
 pub(super) struct Wires {
@@ -131,7 +131,9 @@ impl Wires {
     /// The sockets that hear what `host` multicasts to `port` from `exit`. Its own hear only the copy on loopback.
     fn members(&self, host: Ipv4Addr, exit: Subnet, port: u16) -> Vec<(Ipv4Addr, u16)> {
         let is_member = |key: &(Ipv4Addr, u16), network: &Network| {
+            let hears_samples = network.data_group().is_some_and(|group| group.port() == port);
             (key.1, port) == (network.ports.discovery(), network.ports.multicast())
+                || (key.1 == network.ports.data() && hears_samples && !exit.address.is_loopback())
         };
         if exit.address.is_loopback() {
             let own = self.sockets.range((host, 0)..=(host, u16::MAX));
@@ -152,7 +154,9 @@ impl Wires {
 
     pub(super) fn launch(&mut self, host: Ipv4Addr, packet: Packet, is_multicast: bool, now: Instant) {
         #[cfg(test)]
-        if self.tap.as_mut().is_some_and(|tap| !tap(&packet)) {
+        let mut packet = packet;
+        #[cfg(test)]
+        if self.tap.as_mut().is_some_and(|tap| !tap(&mut packet)) {
             return;
         }
         let path = self.paths.entry((host, packet.to.0)).or_default();

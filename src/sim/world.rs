@@ -100,7 +100,7 @@ impl State {
             if !host.paused {
                 return Some(Event::Arrival(socket.inbox.clone(), place, packet));
             }
-            if host.unread_bytes + packet.bytes.len() <= RECEIVE_BUFFER {
+            if host.unread_bytes + packet.bytes.len() <= socket.network.receive_buffer {
                 host.unread_bytes += packet.bytes.len();
                 host.unread.push((place, packet));
             }

@@ -56,6 +56,16 @@ pub(super) fn accept_trains(socket: &Socket) {
     };
 }
 
+/// How many datagrams `socket` has dropped for want of buffer (sock_diag(7), `SK_MEMINFO_DROPS`).
+pub(super) fn overflows(socket: &Socket) -> u64 {
+    const DROPS: usize = 8;
+    let mut counts = [0_u32; DROPS + 1];
+    let (mut len, name) = (size_of_val(&counts) as libc::socklen_t, libc::SO_MEMINFO);
+    // SAFETY: the pointer and length describe `counts`, which outlives the call. A refusal leaves it at zero.
+    unsafe { libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, name, counts.as_mut_ptr().cast(), &raw mut len) };
+    counts[DROPS].into()
+}
+
 /// Has the kernel cut `parts` into datagrams of `segment` bytes (udp(7), `UDP_SEGMENT`).
 pub(super) fn send_train(socket: &Socket, to: &SockAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
     const HEADER: usize = size_of::<libc::cmsghdr>();

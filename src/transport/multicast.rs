@@ -59,18 +59,28 @@ fn leave(socket: &Socket, group: IpAddr, index: u32) -> io::Result<()> {
 }
 
 /// A socket for each subnet that carries multicast, since the interface and the source are settings of the socket.
-#[derive(Debug, Default)]
-pub(super) struct Senders(Mutex<Vec<(Interface, Socket)>>);
+#[derive(Debug)]
+pub(super) struct Senders {
+    sockets: Mutex<Vec<(Interface, Socket)>>,
+    /// Readers on this host get samples by another way, and in fragments of another size.
+    reaches_this_host: bool,
+}
 
 impl Senders {
+    pub(super) fn new(reaches_this_host: bool) -> Self {
+        Self { sockets: Mutex::default(), reaches_this_host }
+    }
+
     pub(super) fn follow(&self, network: &Network) {
-        let mut senders = self.0.lock();
+        let mut senders = self.sockets.lock();
         senders.retain(|(known, _)| network.multicast_interfaces().any(|interface| interface == known));
-        for interface in network.multicast_interfaces() {
+        for interface in
+            network.multicast_interfaces().filter(|it| self.reaches_this_host || !it.address().is_loopback())
+        {
             let covers =
                 |known: &Interface| known.index == interface.index && known.subnet.contains(interface.address());
             if !senders.iter().any(|(known, _)| covers(known)) {
-                match open_sender(interface) {
+                match open_sender(interface, self.reaches_this_host, network.wanted_buffer) {
                     Ok(sender) => senders.push((interface.clone(), sender)),
                     // Unicast discovery goes on.
                     Err(error) => console::warn!("cannot send multicast from {interface}: {error}"),
@@ -81,12 +91,16 @@ impl Senders {
 
     /// One interface's failure does not keep the others from being tried.
     pub(super) fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> io::Result<()> {
-        self.0.lock().iter().map(|(_, sender)| socket::send(sender, to, parts, segment)).fold(Ok(()), Result::and)
+        self.sockets.lock().iter().map(|(_, sender)| socket::send(sender, to, parts, segment)).fold(Ok(()), Result::and)
     }
 }
 
-fn open_sender(interface: &Interface) -> io::Result<Socket> {
-    let sender = socket::bind_sender(interface.address())?;
+fn open_sender(interface: &Interface, loops_back: bool, buffer: usize) -> io::Result<Socket> {
+    let sender = socket::bind_sender(interface.address(), buffer)?;
+    match interface.address() {
+        IpAddr::V4(_) => sender.set_multicast_loop_v4(loops_back)?,
+        IpAddr::V6(_) => sender.set_multicast_loop_v6(loops_back)?,
+    }
     match interface.address() {
         IpAddr::V4(address) => sender.set_multicast_if_v4(&address).and_then(|()| sender.set_multicast_ttl_v4(1))?,
         IpAddr::V6(_) => sender.set_multicast_if_v6(interface.index).and_then(|()| sender.set_multicast_hops_v6(1))?,

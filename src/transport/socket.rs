@@ -22,22 +22,22 @@ pub(crate) struct Received {
 }
 
 /// Binds `address`. A `shared` port can be bound by other processes too.
-pub(super) fn bind(address: SocketAddr, shared: bool) -> io::Result<Socket> {
+pub(super) fn bind(address: SocketAddr, shared: bool, buffer: usize) -> io::Result<Socket> {
     let socket = Socket::new(Domain::for_address(address), Type::DGRAM, Some(Protocol::UDP))?;
     if address.is_ipv6() {
         // Otherwise it would take the IPv4 port too (ipv6(7), `IPV6_V6ONLY`).
         socket.set_only_v6(true)?;
     }
     socket.set_nonblocking(true)?;
-    socket.set_recv_buffer_size(WANTED_SOCKET_BUFFER)?;
-    socket.set_send_buffer_size(WANTED_SOCKET_BUFFER)?;
+    socket.set_recv_buffer_size(buffer)?;
+    socket.set_send_buffer_size(buffer)?;
     if shared { system::bind_shared(&socket, address) } else { socket.bind(&address.into()) }?;
     Ok(socket)
 }
 
 /// Binds a socket that only sends. No poll watches it, so the kernel has nobody to notify as each datagram leaves.
-pub(super) fn bind_sender(ip: IpAddr) -> io::Result<Socket> {
-    let sender = bind(SocketAddr::new(ip, 0), false)?;
+pub(super) fn bind_sender(ip: IpAddr, buffer: usize) -> io::Result<Socket> {
+    let sender = bind(SocketAddr::new(ip, 0), false, buffer)?;
     // Nothing reads it, so it should hold as little as can be asked for.
     sender.set_recv_buffer_size(1)?;
     Ok(sender)

@@ -13,6 +13,7 @@ mod dds;
 mod examples;
 mod graph;
 mod hosts;
+mod links;
 mod messages;
 mod nodes;
 mod roaming;

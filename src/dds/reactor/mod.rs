@@ -176,6 +176,10 @@ impl Port for UdpPort {
         crate::transport::drops_by_port(version)
     }
 
+    fn take_overflows(&self) -> u64 {
+        self.transport.as_ref().map_or(0, |transport| transport.take_overflows())
+    }
+
     fn close(&self) {
         self.reactor.busy_pollers.fetch_sub(self.busy_polls.swap(false, Relaxed).into(), Relaxed);
         let Some(transport) = &self.transport else { return };

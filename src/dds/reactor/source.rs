@@ -10,6 +10,7 @@ use crate::transport::{Channel, Received, UdpTransport};
 
 /// Data goes ahead of discovery, so that a goodbye does not overtake a last sample, but only so many times in a row.
 const MAX_DATA_IN_A_ROW: u32 = 256;
+const MAX_MULTICAST_IN_A_ROW: u32 = 128;
 /// More than a socket holds, and a bound on how long a flood keeps the rings waiting.
 const MAX_DATAGRAMS_BEFORE_NEW_RING: u32 = 1 << 14;
 
@@ -22,7 +23,7 @@ pub(super) struct Source {
     rings: Option<Receiver>,
     pub inbox: Arc<dyn Inbox>,
     /// The channels that have not been found empty since they were last reported.
-    readable: [bool; 3],
+    readable: [bool; Channel::ALL.len()],
     data_in_a_row: u32,
     /// How many datagrams of the data socket go ahead of the rings.
     socket_turns: u32,
@@ -30,7 +31,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(transport: Arc<UdpTransport>, rings: Option<Receiver>, inbox: Arc<dyn Inbox>) -> Self {
-        Self { transport, rings, inbox, readable: [false; 3], data_in_a_row: 0, socket_turns: 0 }
+        Self { transport, rings, inbox, readable: Default::default(), data_in_a_row: 0, socket_turns: 0 }
     }
 
     pub(super) fn mark_readable(&mut self, part: usize) {
@@ -59,6 +60,13 @@ impl Source {
 
     #[inline]
     fn receive_data(&mut self, buffer: &mut [u8]) -> Option<(Received, Option<Payload>)> {
+        // Heartbeats come by unicast, and one that overtook its samples would have them sent again.
+        if self.readable[Channel::Group as usize]
+            && !(self.data_in_a_row + 1).is_multiple_of(MAX_MULTICAST_IN_A_ROW)
+            && let Some(received) = self.read(Channel::Group, buffer)
+        {
+            return Some((received, None));
+        }
         loop {
             if self.socket_turns > 0
                 && let Some(received) = self.read(Channel::Data, buffer)
@@ -77,7 +85,10 @@ impl Source {
                 Some(Arrival::RouteChange) => {
                     (self.readable[Channel::Data as usize], self.socket_turns) = (true, MAX_DATAGRAMS_BEFORE_NEW_RING);
                 }
-                None => return self.read(Channel::Data, buffer).map(|received| (received, None)),
+                None => {
+                    let received = self.read(Channel::Data, buffer).or_else(|| self.read(Channel::Group, buffer));
+                    return received.map(|received| (received, None));
+                }
             }
         }
     }

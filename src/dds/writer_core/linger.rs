@@ -30,14 +30,21 @@ pub(in crate::dds) fn linger(writers: &[Arc<WriterCore>]) {
         };
         writers.iter().zip(&ends).map(of).sum()
     };
+    let exchanged = || {
+        let each = writers.iter().map(|writer| writer.state.lock().rtps.exchanged(runtime.now()));
+        each.fold([0, 0], |sum, each| [sum[0] + each[0], sum[1] + each[1]])
+    };
     let (give_up_at, mut left) = (runtime.now() + limit, outstanding(None));
     while left > 0 && runtime.now() < give_up_at {
+        let before = exchanged();
         let progress =
             runtime::block_on(&**runtime, LINGER_WITHOUT_PROGRESS.min(give_up_at - runtime.now()), |context| {
                 Some(outstanding(Some(context.waker())))
                     .filter(|&now_left| now_left < left)
                     .map_or(Poll::Pending, Poll::Ready)
             });
-        left = progress.unwrap_or(0);
+        // On a slow or lossy path, one large sample takes longer than that.
+        let is_under_way = exchanged().into_iter().zip(before).all(|(now, before)| now != before);
+        left = progress.unwrap_or(if is_under_way { left } else { 0 });
     }
 }

@@ -378,7 +378,7 @@ impl WriterCore {
     /// The best-effort `reader` has learnt of this writer.
     pub(super) fn confirm(&self, reader: Guid) {
         let (state, now) = (&mut *self.state.lock(), self.shared.runtime.now());
-        state.rtps.offer_history(reader, now);
+        state.rtps.offer_history(reader);
         self.transmit(state, now);
         state.confirm(reader);
     }

@@ -109,7 +109,15 @@ impl Announcer {
     /// Has one of ours announce itself to us.
     pub(super) fn ask(&self, route: Route, outbox: &dyn Outbox) {
         let (reader, writer) = (EntityId::SPDP_READER, EntityId::SPDP_WRITER);
-        let question = AckNack { reader, writer, missing: NumberSet::empty(1), count: 1, is_final: false };
+        let question = AckNack {
+            reader,
+            writer,
+            missing: NumberSet::empty(1),
+            count: 1,
+            is_final: false,
+            echo: None,
+            continues: false,
+        };
         Packer::send(outbox, self.guid.prefix, route, |packer| question.emit(&mut packer.room_for(AckNack::MAX_LEN)));
     }
 

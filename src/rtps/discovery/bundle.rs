@@ -59,4 +59,8 @@ impl Outbox for Bundler<'_> {
     fn counters(&self) -> &Counters {
         self.outbox.counters()
     }
+
+    fn next_liveliness_count(&self) -> u32 {
+        self.outbox.next_liveliness_count()
+    }
 }

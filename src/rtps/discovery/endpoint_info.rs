@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use super::participant_info::push_locator;
+use super::participant_info::{push_group, push_locator};
 use super::{pid, policies};
 use crate::qos::Qos;
 use crate::rtps::Guid;
@@ -26,11 +26,21 @@ pub struct EndpointInfo {
     pub group: Option<Guid>,
     /// Where it listens, if not where its participant does.
     pub(crate) locators: Vec<SocketAddr>,
+    pub(crate) groups: Vec<SocketAddr>,
 }
 
 impl EndpointInfo {
     pub(crate) fn new(guid: Guid, topic: String, type_name: String, qos: Qos) -> Self {
-        Self { guid, topic, type_name, qos, vendor: VendorId::UNKNOWN, group: None, locators: Vec::new() }
+        Self {
+            guid,
+            topic,
+            type_name,
+            qos,
+            vendor: VendorId::UNKNOWN,
+            group: None,
+            locators: Vec::new(),
+            groups: Vec::new(),
+        }
     }
 
     /// Whether this is a reader and not a writer.
@@ -54,6 +64,7 @@ impl EndpointInfo {
                 pid::TYPE_NAME => info.type_name = value.string()?,
                 pid::GROUP_GUID => info.group = Some(value.guid()?),
                 pid::UNICAST_LOCATOR => push_locator(&mut info.locators, &mut value)?,
+                pid::MULTICAST_LOCATOR => push_group(&mut info.groups, &mut value)?,
                 _ => policies::read(&mut info.qos, guid.entity.is_reader(), id, &mut value)?,
             }
         }

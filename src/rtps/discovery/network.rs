@@ -139,6 +139,9 @@ pub(crate) struct Network {
     pub ports: Ports,
     /// The size of this participant's socket buffers.
     pub receive_buffer: usize,
+    /// The size that it asks for.
+    pub wanted_buffer: usize,
+    pub multicast_data: bool,
 }
 
 impl Network {
@@ -203,6 +206,12 @@ impl Network {
             true => self.ip_version == IpVersion::V4,
             false => self.range == DiscoveryRange::Subnet,
         })
+    }
+
+    /// The standard group for samples, if the participant listens on it and sends to it.
+    pub(crate) fn data_group(&self) -> Option<SocketAddr> {
+        let group = SocketAddr::new(self.ip_version.discovery_groups()[0], self.ports.multicast() + 1);
+        (self.multicast_data && self.range == DiscoveryRange::Subnet).then_some(group)
     }
 
     /// The interface that has `ip` on its own link.

@@ -46,6 +46,8 @@ pub struct ParticipantInfo {
     pub(super) builtin_endpoints: u32,
     /// The size of its sockets' receive buffers.
     pub(super) receive_buffer: usize,
+    /// The multicast groups on which it receives samples too.
+    pub(super) data_groups: Vec<SocketAddr>,
 }
 
 impl ParticipantInfo {
@@ -64,6 +66,7 @@ impl ParticipantInfo {
             domain_tag: String::new(),
             builtin_endpoints: 0,
             receive_buffer: DEFAULT_RECEIVE_BUFFER,
+            data_groups: Vec::new(),
         }
     }
 
@@ -80,6 +83,7 @@ impl ParticipantInfo {
             domain: Some(network.ports.domain),
             builtin_endpoints: OUR_BUILTIN_ENDPOINTS,
             receive_buffer: network.receive_buffer,
+            data_groups: Vec::from_iter(network.data_group()),
             ..Self::blank(guid, VendorId::UNKNOWN)
         }
         .at(network)
@@ -113,6 +117,11 @@ impl ParticipantInfo {
         self.vendor == VendorId::FAST_DDS
     }
 
+    /// Whether its built-in readers are known to hear what comes to its port for samples. Those of Fast DDS do not.
+    pub(crate) fn hears_discovery_on_any_port(&self) -> bool {
+        self.vendor == VendorId::CYCLONE || self.spindle_version().is_some()
+    }
+
     /// Reads an announcement whose message header named `vendor`.
     pub(crate) fn parse(payload: &[u8], vendor: VendorId) -> Result<Self, Malformed> {
         let list = ParameterList::from_payload(payload)?;
@@ -125,6 +134,7 @@ impl ParticipantInfo {
                 pid::PROPERTIES => info.properties = value.list(|value| Ok((value.string()?, value.string()?)))?,
                 pid::METATRAFFIC_UNICAST_LOCATOR => push_locator(&mut info.discovery_addresses, &mut value)?,
                 pid::DEFAULT_UNICAST_LOCATOR => push_locator(&mut info.data_addresses, &mut value)?,
+                pid::DEFAULT_MULTICAST_LOCATOR => push_group(&mut info.data_groups, &mut value)?,
                 pid::DOMAIN_ID => info.domain = Some(value.u32()?),
                 pid::DOMAIN_TAG => info.domain_tag = value.string()?,
                 pid::BUILTIN_ENDPOINTS => info.builtin_endpoints = value.u32()?,
@@ -164,6 +174,9 @@ impl ParticipantInfo {
             for &address in &self.data_addresses {
                 out.parameter(pid::DEFAULT_UNICAST_LOCATOR, |out| out.locator(address));
             }
+            for &group in &self.data_groups {
+                out.parameter(pid::DEFAULT_MULTICAST_LOCATOR, |out| out.locator(group));
+            }
             if !self.user_data.is_empty() {
                 out.parameter(pid::USER_DATA, |out| out.octets(&self.user_data));
             }
@@ -173,6 +186,11 @@ impl ParticipantInfo {
             });
         })
     }
+}
+
+pub(super) fn push_group(list: &mut Vec<SocketAddr>, value: &mut Cursor<'_>) -> Result<(), Malformed> {
+    list.extend(value.locator()?.filter(|group| list.len() < MAX_LOCATORS && group.ip().is_multicast()));
+    Ok(())
 }
 
 /// Keeps a locator if it is one that we can send to. Shared-memory kinds and the like are passed over.

@@ -8,6 +8,7 @@ use super::path::{Path, Sighting};
 use super::reintroduction::Introduction;
 use super::{EndpointInfo, IpVersion, Network, ParticipantInfo};
 use crate::qos::{Durability, Qos, Reliability};
+use crate::rtps::flow::Flow;
 use crate::rtps::reader::{Budget, RemoteWriter};
 use crate::rtps::writer::RemoteReader;
 use crate::rtps::{EntityId, Guid, MAX_SAMPLE_SIZE, Route};
@@ -29,6 +30,10 @@ pub(crate) struct Peer {
     /// Whether it has shown that it knows us.
     pub has_answered: bool,
     budget: Arc<Budget>,
+    /// The congestion control of samples to it, if it is on another host.
+    pub flow: Option<Arc<Flow>>,
+    /// Our group for samples, if that can reach it.
+    data_group: Option<SocketAddr>,
     /// When to announce ourselves to it again, until it shows that it knows us.
     pub(super) greet_at: Instant,
     pub(super) greetings: u32,
@@ -50,12 +55,18 @@ impl Peer {
         now: Instant,
     ) -> Option<Self> {
         let path = Path::new(info.sighting(heard_from), network, now)?;
+        let probe_port = (!info.hears_discovery_on_any_port()).then(|| path.current().port());
         Some(Self {
             discovery_route: info.route_by(path.current(), network),
             introduction: Introduction::at(own_addresses.clone()),
             heard_from,
             has_answered: false,
             is_neighbour: info.spindle_version().is_some() && path.is_on_this_host(),
+            flow: (!path.is_on_this_host()).then(|| Arc::new(Flow::new(info.spindle_version().is_some(), probe_port))),
+            // No router forwards it, and this host does not hear its own.
+            data_group: network
+                .data_group()
+                .filter(|_| !path.is_on_this_host() && network.link_to(heard_from).is_some()),
             path,
             info,
             endpoints: BTreeMap::new(),
@@ -84,7 +95,7 @@ impl Peer {
 
     /// Locators give only the port. The address is the one that has answered, so no announcement can have samples
     /// sent to a stranger.
-    fn data_route(&self, locators: &[SocketAddr]) -> Route {
+    pub(crate) fn data_route(&self, locators: &[SocketAddr]) -> Route {
         let chosen = self.path.current();
         let version = IpVersion::of(chosen.ip());
         let port_in = |locators: &[SocketAddr]| {
@@ -96,6 +107,11 @@ impl Peer {
         Route { address: SocketAddr::new(ip, port), ..self.discovery_route }
     }
 
+    /// A reader that names no locator at all has those of its participant.
+    fn groups_of<'a>(&'a self, reader: &'a EndpointInfo) -> &'a [SocketAddr] {
+        if reader.locators.is_empty() && reader.groups.is_empty() { &self.info.data_groups } else { &reader.groups }
+    }
+
     /// How a local writer is to serve this peer's `reader`.
     pub(crate) fn remote_reader(&self, reader: &EndpointInfo, wants_variant: bool) -> RemoteReader {
         RemoteReader {
@@ -104,6 +120,8 @@ impl Peer {
             reliable: reader.qos.reliability == Reliability::Reliable,
             durable: reader.qos.durability != Durability::Volatile,
             wants_variant,
+            flow: self.flow.clone(),
+            group: self.data_group.filter(|group| self.groups_of(reader).contains(group)),
         }
     }
 
@@ -119,6 +137,7 @@ impl Peer {
             zero_greeting: self.info.wants_zero_greeting(),
             // A durable reader wants the history anew. Other vendors may give a new writer an old one's identity.
             resumes: reader_qos.durability == Durability::Volatile && self.info.spindle_version().is_some(),
+            is_ours: self.info.spindle_version().is_some(),
             budget: self.budget.clone(),
         }
     }
@@ -134,6 +153,8 @@ impl Peer {
             reliable: true,
             durable: true,
             wants_variant: false,
+            flow: None,
+            group: None,
         }
     }
 
@@ -146,6 +167,7 @@ impl Peer {
             skip_history: false,
             zero_greeting: self.info.wants_zero_greeting(),
             resumes: false,
+            is_ours: self.info.spindle_version().is_some(),
             budget,
         }
     }

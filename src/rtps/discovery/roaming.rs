@@ -204,11 +204,18 @@ impl<'a> AlsoTo<'a> {
 
 impl Outbox for AlsoTo<'_> {
     fn send(&self, to: SocketAddr, parts: &[IoSlice<'_>], segment: usize) -> bool {
-        self.address.into_iter().filter(|&source| source != to).for_each(|source| _ = self.outbox.send(source, parts, segment));
+        self.address
+            .into_iter()
+            .filter(|&source| source != to)
+            .for_each(|source| _ = self.outbox.send(source, parts, segment));
         self.outbox.send(to, parts, segment)
     }
 
     fn counters(&self) -> &Counters {
         self.outbox.counters()
+    }
+
+    fn next_liveliness_count(&self) -> u32 {
+        self.outbox.next_liveliness_count()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::Sink;
 use super::assembly::Assembly;
-use super::budget::{Budget, Claim};
+use super::budget::{Budget, Claim, Priority};
 use super::range_set::RangeSet;
 use crate::rtps::wire::{DataFrag, Malformed, NumberSet};
 use crate::rtps::{Change, Guid, MAX_SAMPLE_SIZE, SequenceNumber};
@@ -25,6 +25,14 @@ enum Held {
     Partial(Box<Assembly>),
 }
 
+/// What a stream has dropped, until it is counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Dropped {
+    pub duplicates: u16,
+    pub for_room: u16,
+    pub partial: u32,
+}
+
 #[derive(Debug)]
 pub(super) struct Stream {
     writer: Guid,
@@ -41,6 +49,9 @@ pub(super) struct Stream {
     irrelevant: RangeSet,
     held: BTreeMap<SequenceNumber, (Held, Claim)>,
     held_bytes: usize,
+    /// The size of the largest sample that has been reassembled.
+    largest: usize,
+    pub dropped: Dropped,
 }
 
 impl Stream {
@@ -57,6 +68,8 @@ impl Stream {
             irrelevant,
             held,
             held_bytes: 0,
+            largest: 0,
+            dropped: Dropped::default(),
         }
     }
 
@@ -78,6 +91,7 @@ impl Stream {
     pub(super) fn on_change(&mut self, change: &mut Change, sink: &mut impl Sink) {
         let sequence = change.sequence;
         if sequence < self.next {
+            self.dropped.duplicates = 1;
             return;
         }
         if !self.reliable {
@@ -97,9 +111,16 @@ impl Stream {
                 return;
             }
         }
-        if !matches!(self.held.get(&sequence), Some((Held::Whole(_), _))) {
-            self.release(sequence);
-            self.hold(sequence, change.payload.len(), || Held::Whole(std::mem::take(change)));
+        if matches!(self.held.get(&sequence), Some((Held::Whole(_), _))) {
+            self.dropped.duplicates = 1;
+            return;
+        }
+        self.release(sequence);
+        let mut claim = self.budget.claim();
+        if self.resize(sequence, &mut claim, change.payload.len() + HELD_OVERHEAD) {
+            self.held.insert(sequence, (Held::Whole(std::mem::take(change)), claim));
+        } else {
+            self.dropped.for_room = 1;
         }
     }
 
@@ -111,25 +132,88 @@ impl Stream {
     ) -> Result<(), Malformed> {
         let sequence = frag.data.sequence;
         if sequence < self.next || self.irrelevant.end_of(sequence).is_some() {
+            self.dropped.duplicates = 1;
             return Ok(());
         }
         if frag.fragments.sample_size > MAX_SAMPLE_SIZE {
             self.refuse(sequence, sink);
             return Err(Malformed("a sample is larger than the limit of 256 MiB"));
         }
-        if !self.held.contains_key(&sequence) {
-            if !self.reliable && self.held.len() >= MAX_BEST_EFFORT_PARTIALS {
-                self.release(*self.held.keys().next().expect("not empty"));
+        // Most fragments fit the room that their assembly already has.
+        let has_room = match self.held.get(&sequence) {
+            Some((Held::Partial(assembly), claim)) => {
+                assembly.check(frag)?;
+                self.dropped.duplicates = assembly.has(frag).into();
+                assembly.footprint(Some(frag)) <= claim.bytes()
             }
-            self.hold(sequence, frag.fragments.sample_size, || Held::Partial(Box::new(Assembly::new(frag.fragments))));
-        }
-        if let Some((Held::Partial(assembly), _)) = self.held.get_mut(&sequence)
-            && let Some(mut change) = assembly.add(frag, time)?
+            Some((Held::Whole(_), _)) => {
+                self.dropped.duplicates = 1;
+                return Ok(());
+            }
+            None => false,
+        };
+        if (has_room || self.claim_room_for(frag))
+            && let Some((Held::Partial(assembly), claim)) = self.held.get_mut(&sequence)
+            && assembly.reserve(frag)
         {
-            self.release(sequence);
-            self.on_change(&mut change, sink);
+            if let Some(mut change) = assembly.add(frag, time)? {
+                self.largest = self.largest.max(frag.fragments.sample_size);
+                self.release(sequence);
+                self.on_change(&mut change, sink);
+            } else if let Some(freed @ 1..) = claim.bytes().checked_sub(assembly.footprint(None)) {
+                claim.shrink_by(freed);
+                self.held_bytes -= freed;
+            }
+        } else {
+            self.dropped.for_room = 1;
         }
         Ok(())
+    }
+
+    /// Starts the assembly of `frag` if there is none, and says whether the budget covers it with `frag` added.
+    fn claim_room_for(&mut self, frag: &DataFrag<'_>) -> bool {
+        let sequence = frag.data.sequence;
+        let (mut assembly, mut claim) = match self.held.remove(&sequence) {
+            Some((Held::Partial(assembly), claim)) => (assembly, claim),
+            _ => (Box::new(Assembly::new(frag.fragments, self.largest)), self.budget.claim()),
+        };
+        if !self.reliable
+            && self.held.len() >= MAX_BEST_EFFORT_PARTIALS
+            && let Some((&oldest, _)) = self.held.first_key_value()
+        {
+            // A straggler must not push out a newer sample.
+            if sequence < oldest {
+                return false;
+            }
+            self.abandon(oldest);
+        }
+        let has_room = self.resize(sequence, &mut claim, assembly.footprint(Some(frag)))
+            || (sequence == self.next
+                && assembly.make_way_for(frag)
+                && self.resize(sequence, &mut claim, assembly.footprint(Some(frag))));
+        if claim.bytes() > 0 {
+            self.held.insert(sequence, (Held::Partial(assembly), claim));
+        }
+        has_room
+    }
+
+    /// Drops the partial samples that have got nothing since the last call, and says whether any are left.
+    pub(super) fn expire_partials(&mut self) -> bool {
+        let idle = self.held.iter_mut().filter_map(|(&sequence, (held, _))| match held {
+            Held::Partial(assembly) => std::mem::replace(&mut assembly.is_idle, true).then_some(sequence),
+            Held::Whole(_) => None,
+        });
+        idle.collect::<Vec<_>>().into_iter().for_each(|sequence| self.abandon(sequence));
+        self.held.values().any(|(held, _)| matches!(held, Held::Partial(_)))
+    }
+
+    pub(super) fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// The newest change of which anything has arrived.
+    pub(super) fn newest(&self) -> SequenceNumber {
+        self.held.last_key_value().map_or(self.next - 1, |(&sequence, _)| sequence)
     }
 
     /// Passes over a change that we cannot accept, so that later ones still arrive.
@@ -157,7 +241,7 @@ impl Stream {
     pub(super) fn advance(&mut self, sink: &mut impl Sink) {
         loop {
             while self.held.first_key_value().is_some_and(|(&first, _)| first < self.next) {
-                self.release(*self.held.keys().next().expect("not empty"));
+                self.abandon(*self.held.keys().next().expect("not empty"));
             }
             if self.is_blocked() {
                 let Some((Held::Whole(mut change), claim)) = self.held.remove(&self.next) else {
@@ -167,7 +251,7 @@ impl Stream {
                     self.held.insert(self.next, (Held::Whole(change), claim));
                     break;
                 }
-                self.held_bytes -= claim.bytes;
+                self.held_bytes -= claim.bytes();
                 (self.delivered, self.next) = (self.next, self.next + 1);
             } else if let Some(end) = self.irrelevant.end_of(self.next) {
                 self.next = self.first_whole_below(end);
@@ -192,42 +276,53 @@ impl Stream {
             .map_or(end, |(&sequence, _)| sequence)
     }
 
-    fn hold(&mut self, sequence: SequenceNumber, len: usize, held: impl FnOnce() -> Held) {
-        let bytes = len + HELD_OVERHEAD;
-        let is_next = sequence == self.next || !self.reliable;
-        if !is_next && self.held_bytes > 0 && self.held_bytes + bytes > MAX_EARLY_BYTES {
-            return;
+    /// Has `claim`, which is for the change `sequence` and not among the held, cover `bytes`. Says whether it does.
+    fn resize(&mut self, sequence: SequenceNumber, claim: &mut Claim, bytes: usize) -> bool {
+        let (is_next, former) = (sequence == self.next || !self.reliable, claim.bytes());
+        if !is_next && self.held_bytes > former && self.held_bytes - former + bytes > MAX_EARLY_BYTES {
+            return false;
         }
-        let mut claim = self.budget.claim(bytes);
-        // Later changes must not crowd out the one that they are waiting for.
-        while claim.is_none()
-            && is_next
-            && let Some((&latest, _)) = self.held.last_key_value()
-        {
+        let priority = match (sequence == self.next, self.delivered > 0) {
+            (true, true) => Priority::Proven,
+            (true, false) => Priority::Next,
+            (false, true) if !self.reliable => Priority::Proven,
+            (false, _) => Priority::Early,
+        };
+        while !claim.resize(bytes, priority) {
+            // Later changes must not crowd out the one that they are waiting for.
+            let Some((&latest, _)) = self.held.last_key_value().filter(|_| is_next) else { return false };
             self.release(latest);
-            claim = self.budget.claim(bytes);
+            self.dropped.for_room = 1;
         }
-        if let Some(claim) = claim {
-            self.held_bytes += bytes;
-            self.held.insert(sequence, (held(), claim));
-        }
+        self.held_bytes = self.held_bytes - former + bytes;
+        true
+    }
+
+    /// Drops what is held of a change that will never be whole.
+    fn abandon(&mut self, sequence: SequenceNumber) {
+        self.dropped.partial += u32::from(matches!(self.held.get(&sequence), Some((Held::Partial(_), _))));
+        self.release(sequence);
     }
 
     fn release(&mut self, sequence: SequenceNumber) {
         if let Some((_, claim)) = self.held.remove(&sequence) {
-            self.held_bytes -= claim.bytes;
+            self.held_bytes -= claim.bytes();
         }
     }
 
-    /// The changes up to `last` of which nothing has arrived, as far as one ACKNACK reaches.
-    pub(super) fn missing(&self, last: SequenceNumber) -> NumberSet {
+    /// The changes up to `last` that are worth asking for now, `reach` of them at most.
+    pub(super) fn wanted(&self, last: SequenceNumber, reach: i64) -> Range<SequenceNumber> {
         // Asking for what there is no room to keep would only have it sent again and again.
-        let has_room = !self.is_blocked() && self.held_bytes < MAX_EARLY_BYTES / 2;
-        let reach = if has_room { NumberSet::SPAN } else { 1 };
-        let is_missing = |sequence: &SequenceNumber| {
-            !self.held.contains_key(sequence) && self.irrelevant.end_of(*sequence).is_none()
-        };
-        NumberSet::new(self.next, (self.next..=last.min(self.next + reach - 1)).filter(is_missing))
+        let has_room = !self.is_blocked() && self.held_bytes < MAX_EARLY_BYTES / 4 * 3;
+        self.next..(last + 1).clamp(self.next, self.next + if has_room { reach } else { 1 })
+    }
+
+    /// The changes in `range` of which nothing has arrived.
+    pub(super) fn missing(&self, range: Range<SequenceNumber>) -> impl Iterator<Item = SequenceNumber> {
+        let mut held = self.held.range(range.clone()).map(|(sequence, _)| sequence).peekable();
+        range.filter(move |sequence| {
+            held.next_if(|&held| held == sequence).is_none() && self.irrelevant.end_of(*sequence).is_none()
+        })
     }
 
     /// The partial changes in `range`, each with sets of its missing fragments up to `last_fragment`.

@@ -3,18 +3,23 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::stream::Stream;
+use super::stream::{Dropped, Stream};
 use super::{Budget, Sink};
 use crate::rtps::packer::Packer;
+use crate::rtps::round_trip::RoundTrip;
 use crate::rtps::wire::{AckNack, Heartbeat, Malformed, NackFrag, NumberSet, Submessage};
 use crate::rtps::{Change, Guid, Outbox, Route, SequenceNumber};
 use crate::time::{Instant, Timestamp};
 
 /// The writer's heartbeats drive repair. Our own timer only covers for a writer that has gone quiet.
-const FIRST_RETRY: Duration = Duration::from_millis(40);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
-/// As many as fit in the smallest datagram beside the ACKNACK.
-const MAX_NACK_FRAGS: usize = 16;
+const UNMEASURED_RETRY: Duration = Duration::from_millis(40);
+const SHORTEST_RETRY: Duration = Duration::from_millis(5);
+/// A partial sample that gets no fragment for between one and two of these is dropped, for best effort and reliable.
+const PARTIAL_LIFETIMES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(15)];
+/// How many changes one answer covers, and how many NACK_FRAGs it has. Another vendor gets what fits a datagram.
+const STANDARD_REACH: (i64, usize) = (NumberSet::SPAN, 16);
+/// Our own writers are asked about all their default window at once.
+const OUR_REACH: (i64, usize) = (32 * NumberSet::SPAN, 128);
 
 /// A remote writer, as matching describes it to the reader.
 #[derive(Clone, Debug)]
@@ -28,6 +33,8 @@ pub(crate) struct RemoteWriter {
     pub zero_greeting: bool,
     /// If it is lost and found again, what it has delivered before is not delivered again.
     pub resumes: bool,
+    /// It understands our additions to an ACKNACK.
+    pub is_ours: bool,
     pub budget: Arc<Budget>,
 }
 
@@ -56,7 +63,11 @@ pub(super) struct WriterProxy {
     history_end: Option<SequenceNumber>,
     last_count: Option<u32>,
     ask_at: Instant,
-    retry_after: Duration,
+    /// When to look for partial samples that have expired.
+    sweep_at: Instant,
+    round_trip: RoundTrip,
+    /// Nothing from this change on has been asked for.
+    unasked_from: SequenceNumber,
     departed: bool,
 }
 
@@ -68,7 +79,9 @@ impl WriterProxy {
             history_end: None,
             last_count: None,
             ask_at: if remote.reliable { now } else { Instant::NEVER },
-            retry_after: FIRST_RETRY,
+            round_trip: RoundTrip::default(),
+            unasked_from: 0,
+            sweep_at: Instant::NEVER,
             departed: false,
             remote,
         }
@@ -80,7 +93,11 @@ impl WriterProxy {
 
     #[inline]
     pub(super) fn ask_at(&self) -> Instant {
-        self.ask_at
+        self.ask_at.min(self.sweep_at)
+    }
+
+    fn partial_lifetime(&self) -> Duration {
+        PARTIAL_LIFETIMES[usize::from(self.remote.reliable)]
     }
 
     #[inline]
@@ -114,7 +131,7 @@ impl WriterProxy {
     /// No repair will come now, so what waits behind a hole is handed on.
     pub(super) fn depart(&mut self, sink: &mut impl Sink) {
         (self.departed, self.ask_at) = (true, Instant::NEVER);
-        self.stream.set_available_from(self.announced + 1, sink);
+        self.stream.set_available_from(self.announced.max(self.stream.newest()) + 1, sink);
     }
 
     #[inline]
@@ -129,9 +146,15 @@ impl WriterProxy {
             Submessage::Data(data) => {
                 let mut change = Change::default();
                 data.fill(source_time, &mut change).inspect_err(|_| self.stream.refuse(data.sequence, sink))?;
+                self.round_trip.on_arrival(data.sequence, asker.now);
                 self.stream.on_change(&mut change, sink);
             }
-            Submessage::DataFrag(frag) => self.stream.on_fragments(frag, source_time, sink)?,
+            Submessage::DataFrag(frag) => {
+                self.round_trip.on_arrival(frag.data.sequence, asker.now);
+                self.stream.on_fragments(frag, source_time, sink)?;
+                let sweep_at = self.sweep_at.min(asker.now + self.partial_lifetime());
+                self.sweep_at = if self.stream.is_holding() { sweep_at } else { Instant::NEVER };
+            }
             Submessage::Gap(gap) => {
                 self.stream.skip(gap.start..gap.further.base());
                 gap.further.iter().for_each(|sequence| self.stream.skip(sequence..sequence + 1));
@@ -140,11 +163,31 @@ impl WriterProxy {
             Submessage::Heartbeat(heartbeat) if self.remote.reliable => self.on_heartbeat(heartbeat, sink, asker),
             Submessage::HeartbeatFrag(sent) if self.remote.reliable => {
                 let missing = self.stream.missing_fragments(sent.sequence..sent.sequence + 1, sent.last_fragment);
-                self.send(None, missing, asker);
+                self.send(std::iter::empty(), missing, asker);
             }
             _ => {}
         }
+        if self.stream.dropped != Dropped::default() {
+            self.count_dropped(asker.outbox);
+        }
         Ok(())
+    }
+
+    #[cold]
+    fn count_dropped(&mut self, outbox: &dyn Outbox) {
+        let (Dropped { duplicates, for_room, partial }, writer) =
+            (std::mem::take(&mut self.stream.dropped), self.guid());
+        let counters = outbox.counters();
+        if !writer.entity.is_builtin() {
+            counters.duplicates.add(duplicates.into());
+        }
+        if for_room > 0 {
+            let what = format_args!("dropped early or partial data from {writer}, for which there is no memory left");
+            counters.unbuffered.report(what);
+        }
+        for _ in 0..partial {
+            counters.incomplete.report(format_args!("dropped a sample from {writer} that lost some of its fragments"));
+        }
     }
 
     fn on_heartbeat(&mut self, heartbeat: &Heartbeat, sink: &mut impl Sink, asker: &mut Asker<'_>) {
@@ -159,7 +202,7 @@ impl WriterProxy {
         self.announced = self.announced.max(heartbeat.last);
         let first = if is_first && self.remote.skip_history { heartbeat.last + 1 } else { heartbeat.first };
         self.stream.set_available_from(first, sink);
-        self.retry_after = FIRST_RETRY;
+        self.round_trip.on_progress();
         if !heartbeat.is_final || is_first || self.misses_data() {
             self.answer(true, asker);
         } else {
@@ -180,44 +223,84 @@ impl WriterProxy {
     }
 
     pub(super) fn ask_if_due(&mut self, asker: &mut Asker<'_>) {
+        if asker.now >= self.sweep_at {
+            let are_left = self.stream.expire_partials();
+            self.sweep_at = if are_left { asker.now + self.partial_lifetime() } else { Instant::NEVER };
+            self.count_dropped(asker.outbox);
+        }
         if asker.now < self.ask_at {
             return;
         }
         self.ask_at = Instant::NEVER;
         if self.history_end.is_none() || self.misses_data() {
+            self.round_trip.on_timeout();
             self.answer(false, asker);
-            self.retry_after = LONGEST_RETRY.min(2 * self.retry_after);
         }
+    }
+
+    fn reach(&self) -> (i64, usize) {
+        if self.remote.is_ours { OUR_REACH } else { STANDARD_REACH }
     }
 
     /// Acknowledges what has been handed on, and asks for what is missing.
     fn answer(&mut self, is_final: bool, asker: &mut Asker<'_>) {
-        let next = self.stream.next();
-        let partials = next..(self.announced + 1).min(next + NumberSet::SPAN);
-        let fragments = self.stream.missing_fragments(partials, u32::MAX);
+        let wanted = self.stream.wanted(self.announced, self.reach().0);
+        self.round_trip.forget_below(wanted.start);
+        let new = wanted.start.max(self.unasked_from).min(wanted.end)..wanted.end;
+        let partial = || self.stream.missing_fragments(new.clone(), u32::MAX).next().map(|(sequence, _)| sequence);
+        if let Some(sequence) = self.stream.missing(new.clone()).next().or_else(partial) {
+            self.round_trip.time_change(sequence, asker.now);
+        }
+        self.unasked_from = self.unasked_from.max(wanted.end);
+
+        let near_end = wanted.end.min(wanted.start + NumberSet::SPAN);
         let greets = self.remote.zero_greeting && self.history_end.is_none() && !is_final;
-        let missing = if greets { NumberSet::empty(0) } else { self.stream.missing(self.announced) };
-        self.send(Some((missing, is_final)), fragments, asker);
+        let base = if greets { 0 } else { wanted.start };
+        let (reader, writer) = (asker.reader.entity, self.remote.guid.entity);
+        let first = AckNack {
+            reader,
+            writer,
+            missing: NumberSet::new(base, self.stream.missing(wanted.start..near_end)),
+            count: 0,
+            is_final,
+            echo: self.last_count.filter(|_| self.remote.is_ours),
+            continues: false,
+        };
+        let further = NumberSet::covering(self.stream.missing(near_end..wanted.end)).map(|missing| AckNack {
+            missing,
+            is_final: true,
+            continues: true,
+            ..first
+        });
+        self.send(std::iter::once(first).chain(further), self.stream.missing_fragments(wanted, u32::MAX), asker);
         let is_waiting = self.history_end.is_none() || self.misses_data();
-        self.ask_at = if is_waiting { asker.now + self.retry_after } else { Instant::NEVER };
+        // Our own writers repeat their heartbeats soon enough.
+        let is_quick = self.round_trip.is_measured() && !self.remote.is_ours;
+        let wait = self.round_trip.timeout_from(if is_quick { SHORTEST_RETRY } else { UNMEASURED_RETRY });
+        self.ask_at = if is_waiting { asker.now + wait } else { Instant::NEVER };
     }
 
     fn send(
         &self,
-        changes: Option<(NumberSet, bool)>,
+        acknacks: impl Iterator<Item = AckNack>,
         fragments: impl Iterator<Item = (SequenceNumber, NumberSet)>,
         asker: &mut Asker<'_>,
     ) {
-        let (reader, writer) = (asker.reader.entity, self.remote.guid.entity);
+        let (reader, writer, mut requested) = (asker.reader.entity, self.remote.guid.entity, 0);
+        // What finds no room is asked again.
         Packer::send(asker.outbox, asker.reader.prefix, self.remote.route, |packer| {
-            if let Some((missing, is_final)) = changes {
-                AckNack { reader, writer, missing, count: asker.next_count(), is_final }
-                    .emit(&mut packer.room_for(AckNack::MAX_LEN));
+            for acknack in acknacks {
+                requested += acknack.missing.count();
+                AckNack { count: asker.next_count(), ..acknack }.emit(&mut packer.room_for(AckNack::MAX_LEN));
             }
-            for (sequence, missing) in fragments.take(MAX_NACK_FRAGS) {
+            for (sequence, missing) in fragments.take(self.reach().1) {
+                requested += missing.count();
                 NackFrag { reader, writer, sequence, missing, count: asker.next_count() }
                     .emit(&mut packer.room_for(NackFrag::MAX_LEN));
             }
         });
+        if requested > 0 && !writer.is_builtin() {
+            asker.outbox.counters().requested.add(requested);
+        }
     }
 }

@@ -5,6 +5,9 @@ use crate::rtps::{EntityId, SequenceNumber};
 
 const FLAG_FINAL: u8 = 0x02;
 const FLAG_LIVELINESS: u8 = 0x04;
+/// Our own flags of an ACKNACK, which only our own writers are sent. Without the echo's bytes they mean nothing.
+const FLAG_ECHO: u8 = 0x40;
+const FLAG_CONTINUES: u8 = 0x80;
 
 fn flag_if(condition: bool, flag: u8) -> u8 {
     if condition { flag } else { 0 }
@@ -69,22 +72,30 @@ pub(crate) struct AckNack {
     pub count: u32,
     /// The reader needs no heartbeat in return.
     pub is_final: bool,
+    /// The count of the last heartbeat that the reader has seen.
+    pub echo: Option<u32>,
+    /// It asks for changes beyond the reach of the ACKNACK before it, and its base acknowledges nothing. It has an echo.
+    pub continues: bool,
 }
 
 impl AckNack {
-    pub(crate) const MAX_LEN: usize = 60;
+    pub(crate) const MAX_LEN: usize = 64;
 
     pub(super) fn parse(flags: u8, mut body: Cursor<'_>) -> Result<Self, Malformed> {
         let (reader, writer) = (body.entity()?, body.entity()?);
         // Fast DDS greets a writer with base 0.
         let missing = NumberSet::parse_bitmap(body.sequence_from(0)?, &mut body)?;
-        Ok(Self { reader, writer, missing, count: body.u32()?, is_final: flags & FLAG_FINAL != 0 })
+        let (count, echo) = (body.u32()?, body.u32().ok().filter(|_| flags & FLAG_ECHO != 0));
+        let (is_final, continues) = (flags & FLAG_FINAL != 0, flags & FLAG_CONTINUES != 0 && echo.is_some());
+        Ok(Self { reader, writer, missing, count, is_final, echo, continues })
     }
 
     pub(crate) fn emit(&self, out: &mut Emitter<'_>) {
-        out.submessage(id::ACKNACK, flag_if(self.is_final, FLAG_FINAL), 0, |out| {
+        let ours = flag_if(self.echo.is_some(), FLAG_ECHO) | flag_if(self.continues, FLAG_CONTINUES);
+        out.submessage(id::ACKNACK, flag_if(self.is_final, FLAG_FINAL) | ours, 0, |out| {
             self.missing.emit_bitmap(out.entity(self.reader).entity(self.writer).sequence(self.missing.base()));
             out.u32(self.count);
+            self.echo.into_iter().for_each(|echo| _ = out.u32(echo));
         });
     }
 }

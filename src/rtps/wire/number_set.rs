@@ -27,6 +27,19 @@ impl NumberSet {
         set
     }
 
+    /// As many sets as the ascending `members` need.
+    pub(crate) fn covering(members: impl Iterator<Item = i64>) -> impl Iterator<Item = Self> {
+        let mut members = members.peekable();
+        std::iter::from_fn(move || {
+            let base = *members.peek()?;
+            Some(Self::new(base, std::iter::from_fn(|| members.next_if(|&member| member < base + Self::SPAN))))
+        })
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.iter().count() as u64
+    }
+
     pub(crate) fn base(&self) -> i64 {
         self.base
     }

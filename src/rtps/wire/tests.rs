@@ -99,7 +99,7 @@ proptest! {
     ) {
         let (reader, writer, base) = (READER, WRITER, sequences.base());
         let heartbeat = Heartbeat { reader, writer, first: base, last: base + fragments.base() - 2, count, is_final: flag, liveliness: !flag };
-        let acknack = AckNack { reader, writer, missing: sequences, count, is_final: flag };
+        let acknack = AckNack { reader, writer, missing: sequences, count, is_final: flag, echo: flag.then_some(!count), continues: flag && count.is_multiple_of(2) };
         let nack_frag = NackFrag { reader, writer, sequence: base, missing: fragments, count };
         let gap = Gap { reader, writer, start: base / 2 + 1, further: sequences };
         let bytes = datagram(order, |out| {

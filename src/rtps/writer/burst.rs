@@ -5,18 +5,37 @@ use std::ops::Range;
 use super::Entry;
 use crate::rtps::packer::Packer;
 use crate::rtps::wire::{Emitter, Fragments, Gap, Heartbeat, NumberSet};
-use crate::rtps::{EntityId, SequenceNumber};
+use crate::rtps::{EntityId, Route, SequenceNumber};
 
 pub(super) struct Burst<'a, 'p> {
     pub packer: &'a mut Packer<'p>,
-    pub writer: EntityId,
+    writer: EntityId,
     /// The room in one datagram.
-    pub capacity: usize,
-    pub allowance: usize,
-    pub wants_variant: bool,
+    capacity: usize,
+    allowance: usize,
+    wants_variant: bool,
+    /// How many changes and fragments it has packed.
+    pub pieces: u64,
 }
 
-impl Burst<'_, '_> {
+impl<'a, 'p> Burst<'a, 'p> {
+    #[inline]
+    pub(super) fn new(
+        packer: &'a mut Packer<'p>,
+        writer: EntityId,
+        route: &Route,
+        allowance: usize,
+        wants_variant: bool,
+    ) -> Self {
+        Self { packer, writer, capacity: route.capacity(), allowance, wants_variant, pieces: 0 }
+    }
+
+    /// Whether `entry` is more than a datagram holds.
+    #[inline]
+    pub(super) fn is_large(&self, entry: &Entry) -> bool {
+        entry.change.payload.size() > self.capacity
+    }
+
     #[inline]
     pub(super) fn is_spent(&self) -> bool {
         self.packer.len() >= self.allowance || self.packer.is_blocked()
@@ -30,11 +49,17 @@ impl Burst<'_, '_> {
         if let Some(mut out) = self.packer.room_attaching(head, payload) {
             out.source_time(change.source_time);
             out.attached_data(reader, self.writer, change);
+            self.pieces += 1;
             return wanted.end..wanted.end;
         }
         // Leaves room for the heartbeat that rides on the last fragment.
         let fragment_size = (self.capacity - head - Heartbeat::LEN) & !3;
         if payload.len() <= fragment_size {
+            // Otherwise one NACK_FRAG could have it sent 256 times.
+            if wanted.start > 1 {
+                return wanted.end..wanted.end;
+            }
+            self.pieces += 1;
             let mut out = self.packer.room_for(head + payload.len().next_multiple_of(4));
             out.source_time(change.source_time);
             out.data_head(reader, self.writer, change, payload.len());
@@ -46,6 +71,7 @@ impl Burst<'_, '_> {
             if self.is_spent() {
                 return number..wanted.end;
             }
+            self.pieces += 1;
             let bytes = fragments.bytes_of(number);
             let mut out = self.packer.room_for(head + bytes.len().next_multiple_of(4));
             out.source_time(change.source_time);

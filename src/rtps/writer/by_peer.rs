@@ -28,7 +28,7 @@ impl Writer {
             Turn { writer: self.guid, history: &self.history, heartbeat_count: &mut self.heartbeat_count, now, outbox };
         for link in &mut self.links[links] {
             link.transmit(&mut turn, self.released);
-            let earliest = if link.has_backlog(self.released) { now } else { retry_from };
+            let earliest = if link.backlog_due(self.released).is_some() { now } else { retry_from };
             deadline = deadline.min(link.deadline(self.released).max(earliest));
         }
         deadline

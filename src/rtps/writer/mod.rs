@@ -5,9 +5,12 @@ mod burst;
 mod by_peer;
 mod history;
 mod link;
+mod multicast;
+mod pacer;
 mod reader_proxy;
+mod repairs;
+mod reprieve;
 mod reroute;
-mod round_trip;
 
 pub(crate) use batch::WaitMark;
 pub(crate) use history::{Entry, History, Retention, Tailoring, Variant};
@@ -19,7 +22,8 @@ use super::{EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
 use crate::time::Instant;
 use batch::Batch;
 use link::{Link, Turn};
-use reader_proxy::{ReaderProxy, WHOLE};
+use reader_proxy::ReaderProxy;
+use repairs::WHOLE;
 
 /// Calls that change the state send nothing: follow them with [`Writer::transmit`], and call that again at
 /// [`Writer::deadline`].
@@ -34,6 +38,8 @@ pub(crate) struct Writer {
     /// The first change that a reader in this participant has yet to take in.
     held_from: SequenceNumber,
     heartbeat_count: u32,
+    /// Whether any reader has ever listened on a group.
+    may_multicast: bool,
 }
 
 impl Writer {
@@ -47,6 +53,7 @@ impl Writer {
             released: 0,
             held_from: SequenceNumber::MAX,
             heartbeat_count: 0,
+            may_multicast: false,
         }
     }
 
@@ -59,17 +66,17 @@ impl Writer {
         let unwritten = self.history.last() + 1;
         let wants_history = reader.durable && self.history.retention().durable;
         let start = if wants_history { self.history.first() } else { unwritten };
-        let shares = |link: &Link| link.route == reader.route && link.wants_variant == reader.wants_variant;
         let links = self.links_to(reader.guid.prefix);
-        let index = links.clone().find(|&index| shares(&self.links[index])).unwrap_or_else(|| {
-            self.links.insert(links.end, Link::new(reader.route, reader.wants_variant, unwritten));
+        let index = links.clone().find(|&index| self.links[index].serves(reader)).unwrap_or_else(|| {
+            self.links.insert(links.end, Link::new(reader, unwritten));
             links.end
         });
+        self.may_multicast |= reader.group.is_some();
         self.links[index].add(ReaderProxy::new(reader, start, now));
     }
 
     /// Queues the history that a best-effort `reader` is due, since it cannot ask. It must know this writer by now.
-    pub(crate) fn offer_history(&mut self, reader: Guid, now: Instant) {
+    pub(crate) fn offer_history(&mut self, reader: Guid) {
         let Some((link, index)) = self.find(reader) else { return };
         let link = &mut self.links[link];
         let proxy = &mut link.readers[index];
@@ -78,7 +85,7 @@ impl Writer {
             && let Some(Entry { change, .. }) = self.history.next_from(from)
             && change.sequence < link.next
         {
-            proxy.request(change.sequence, WHOLE, now);
+            proxy.repairs.request(change.sequence, WHOLE);
             from = change.sequence + 1;
         }
     }
@@ -204,6 +211,13 @@ impl Writer {
         self.links.iter().map(|link| (sequence + 1 - link.frontier(now)).max((!link.is_flushed()).into())).sum()
     }
 
+    /// Counts of what has been sent to, and heard from, the other hosts that still lack something.
+    pub(crate) fn exchanged(&self, now: Instant) -> [u64; 2] {
+        let behind = self.links.iter().filter(|link| link.frontier(now) <= self.history.last());
+        let each = behind.filter_map(|link| Some((link.pieces_sent, link.pacer.flow.as_ref()?.received())));
+        each.fold([0, 0], |sum, (sent, heard)| [sum[0] + sent, sum[1] + u64::from(heard)])
+    }
+
     #[inline]
     fn frontier(&self, now: Instant) -> SequenceNumber {
         self.links
@@ -232,6 +246,9 @@ impl Writer {
         }
         let mut turn =
             Turn { writer: self.guid, history: &self.history, heartbeat_count: &mut self.heartbeat_count, now, outbox };
+        if self.may_multicast {
+            multicast::transmit(&mut self.links, &turn, self.released);
+        }
         for link in &mut self.links {
             link.transmit(&mut turn, self.released);
         }

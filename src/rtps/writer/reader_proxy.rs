@@ -1,19 +1,20 @@
 //! What a writer knows of one remote reader (RTPS 2.5, 8.4.7.5).
 
-use std::collections::BTreeMap;
-use std::ops::Range;
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::repairs::{Repairs, WHOLE};
+use crate::rtps::flow::Flow;
 use crate::rtps::wire::AckNack;
 use crate::rtps::{Guid, Route, SequenceNumber};
 use crate::time::Instant;
 
 /// A reader that has not answered by now may have refused the match, and stops holding the history back.
 const PATIENCE_FOR_FIRST_ANSWER: Duration = Duration::from_secs(3);
-const MAX_REQUESTS: usize = 4096;
 
 /// A remote reader, as matching describes it to the writer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct RemoteReader {
     pub guid: Guid,
     pub route: Route,
@@ -21,13 +22,11 @@ pub(crate) struct RemoteReader {
     /// Whether it wants the changes written before the match.
     pub durable: bool,
     pub wants_variant: bool,
+    /// The path that it shares with its participant's other readers, if that leaves this host.
+    pub flow: Option<Arc<Flow>>,
+    /// The multicast group on which it may be sent changes.
+    pub group: Option<SocketAddr>,
 }
-
-/// A change and a fragment number within it.
-type Position = (SequenceNumber, u32);
-
-/// Every fragment of a change, or the change itself if it has none.
-pub(super) const WHOLE: Range<u32> = 1..u32::MAX;
 
 #[derive(Debug)]
 pub(super) struct ReaderProxy {
@@ -44,11 +43,9 @@ pub(super) struct ReaderProxy {
     matched_at: Instant,
     greetings: u8,
     last_count: Option<u32>,
-    /// The start of each run of requested fragments, and the fragment number at which it ends.
-    requests: BTreeMap<Position, u32>,
-    /// Requests below `repaired_to` were made before the repair could arrive, until `round_ends`.
-    repaired_to: Position,
-    round_ends: Instant,
+    pub repairs: Repairs,
+    /// Whether it says which heartbeat it answers.
+    echoes: bool,
 }
 
 impl ReaderProxy {
@@ -64,9 +61,8 @@ impl ReaderProxy {
             matched_at: now,
             greetings: 0,
             last_count: None,
-            requests: BTreeMap::new(),
-            repaired_to: (0, 0),
-            round_ends: Instant::ZERO,
+            repairs: Repairs::default(),
+            echoes: false,
         }
     }
 
@@ -83,9 +79,15 @@ impl ReaderProxy {
     }
 
     /// Takes in an ACKNACK, given that the changes below `sent` have gone out. Says whether it showed progress.
-    pub(super) fn on_acknack(&mut self, acknack: &AckNack, sent: SequenceNumber, now: Instant) -> bool {
+    pub(super) fn on_acknack(&mut self, acknack: &AckNack, sent: SequenceNumber) -> bool {
         // Only a repeat is ignored: a reader that forgot us starts counting again, and a late ACKNACK does no harm.
         if self.last_count.replace(acknack.count) == Some(acknack.count) {
+            return false;
+        }
+        for sequence in acknack.missing.iter().take_while(|&sequence| sequence < sent) {
+            self.repairs.request(sequence, WHOLE);
+        }
+        if acknack.continues {
             return false;
         }
         let before = (self.confirmed, self.acknowledged);
@@ -96,36 +98,17 @@ impl ReaderProxy {
         self.confirmed |= !asks_for_heartbeat || base > 1 || self.greetings > 3;
         self.acknowledged = self.acknowledged.max(base.min(sent));
         self.wants_heartbeat |= asks_for_heartbeat || (self.confirmed != before.0 && self.acknowledged < sent);
-        for sequence in acknack.missing.iter().filter(|&sequence| sequence < sent) {
-            self.request(sequence, WHOLE, now);
-        }
+        self.repairs.acknowledge(base);
         before != (self.confirmed, self.acknowledged)
     }
 
-    /// Queues a repair, unless the same one is still on its way.
-    pub(super) fn request(&mut self, sequence: SequenceNumber, fragments: Range<u32>, now: Instant) {
-        let position = (sequence, fragments.start);
-        if (now >= self.round_ends || position >= self.repaired_to) && self.requests.len() < MAX_REQUESTS {
-            self.requests.insert(position, fragments.end);
-        }
-    }
-
-    pub(super) fn has_requests(&self) -> bool {
-        !self.requests.is_empty()
-    }
-
-    pub(super) fn next_request(&mut self) -> Option<(SequenceNumber, Range<u32>)> {
-        self.requests.pop_first().map(|((sequence, start), end)| (sequence, start..end))
-    }
-
-    /// Notes that a request was served up to `rest`, which stays queued. The repair takes `round_trip` to show.
-    pub(super) fn served(&mut self, sequence: SequenceNumber, rest: Range<u32>, now: Instant, round_trip: Duration) {
-        if now >= self.round_ends {
-            (self.repaired_to, self.round_ends) = ((0, 0), now + round_trip / 2);
-        }
-        self.repaired_to = self.repaired_to.max((sequence, rest.start));
-        if !rest.is_empty() {
-            self.requests.insert((sequence, rest.start), rest.end);
+    /// Works out which repairs the reader could have seen when it made its request. Only those can be lost.
+    pub(super) fn settle_repairs(&mut self, echo: Option<u32>, now: Instant, round_trip: Duration) {
+        self.echoes |= echo.is_some();
+        match echo {
+            Some(seen) => self.repairs.settle(|sent| seen.wrapping_sub(sent.heartbeat).cast_signed() > 0),
+            None if self.echoes => {}
+            None => self.repairs.settle(|sent| now >= sent.at + round_trip / 2),
         }
     }
 }

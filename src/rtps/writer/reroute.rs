@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use super::Writer;
+use super::link::next_heartbeat_count;
 use crate::rtps::packer::Packer;
 use crate::rtps::wire::Heartbeat;
 use crate::rtps::{Guid, Outbox, Route};
@@ -20,13 +21,13 @@ impl Writer {
     pub(crate) fn call(&mut self, reader: Guid, address: SocketAddr, outbox: &dyn Outbox) {
         let Some((link, _)) = self.find(reader) else { return };
         let link = &self.links[link];
-        self.heartbeat_count = self.heartbeat_count.wrapping_add(1);
+        let count = next_heartbeat_count(self.guid, &mut self.heartbeat_count, outbox);
         let heartbeat = Heartbeat {
             reader: reader.entity,
             writer: self.guid.entity,
             first: self.history.first().min(link.next),
             last: link.next - 1,
-            count: self.heartbeat_count,
+            count,
             is_final: false,
             liveliness: false,
         };

@@ -2,9 +2,11 @@
 
 mod addresses;
 mod batching;
+mod congestion;
 mod discovery;
 mod fleet;
 mod malformed;
+mod multicast;
 mod reliability;
 
 use std::net::Ipv4Addr;
@@ -70,8 +72,8 @@ fn pass(sim: &Simulation, duration: Duration) {
 }
 
 /// Shows `keep` each packet as it is sent, and drops those that it refuses.
-fn filter(sim: &Simulation, keep: impl FnMut(&Packet) -> bool + Send + 'static) {
-    sim.world.state.lock().wires.tap = Some(Box::new(keep));
+fn filter(sim: &Simulation, mut keep: impl FnMut(&Packet) -> bool + Send + 'static) {
+    sim.world.state.lock().wires.tap = Some(Box::new(move |packet| keep(packet)));
 }
 
 /// Delivers `bytes` to the first participant on `to`, as if from `from`.
@@ -86,10 +88,14 @@ fn inject(sim: &Simulation, from: Ipv4Addr, to: &Host, bytes: &[u8]) {
     pass(sim, MILLISECOND);
 }
 
+fn submessages(packet: &Packet) -> impl Iterator<Item = Submessage<'_>> {
+    let mut message = Interpreter::new(&packet.bytes).unwrap();
+    std::iter::from_fn(move || message.next(&packet.bytes).unwrap())
+}
+
 /// The submessages of `packet` between the applications' endpoints.
 fn user_submessages(packet: &Packet) -> impl Iterator<Item = Submessage<'_>> {
-    let mut message = Interpreter::new(&packet.bytes).unwrap();
-    std::iter::from_fn(move || message.next(&packet.bytes).unwrap()).filter(|it| !it.endpoints().1.is_builtin())
+    submessages(packet).filter(|it| !it.endpoints().1.is_builtin())
 }
 
 /// Counts of the applications' traffic.

@@ -41,6 +41,11 @@ pub(crate) fn send_on_signal(signal: c_int, socket: Socket) -> io::Result<()> {
     unsafe { signal_hook::low_level::register(signal, move || _ = socket.send(&[0])) }.map(drop)
 }
 
+/// No portable call gives the count.
+pub(super) fn overflows(_: &Socket) -> u64 {
+    0
+}
+
 /// Datagrams arrive one at a time, whatever is asked.
 pub(super) fn accept_trains(_: &Socket) {}
 
