@@ -47,6 +47,11 @@ pub(crate) trait Port: Send + Sync {
         0
     }
 
+    /// How much memory the process may have, if that is limited.
+    fn memory_limit(&self) -> Option<usize> {
+        None
+    }
+
     fn close(&self);
 
     /// The links that take the place of [`Self::send`] for peers on this host, or why there are none.

@@ -25,6 +25,9 @@ pub(crate) mod batching;
 mod config;
 mod directory;
 pub(crate) mod environment;
+// The other architectures are tested in an emulator, which does not apply a limit on memory.
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod flood_tests;
 mod group;
 mod handover;
 pub(crate) mod hooks;

@@ -34,7 +34,8 @@ impl ParticipantCore {
     ) -> Result<Arc<Self>> {
         let info = Arc::new(ParticipantInfo::local(prefix.participant(), &network, config.lease, config.user_data));
         let [.., a, b, c, d] = prefix.0;
-        let discovery = Discovery::new(&info, network.clone(), u32::from_le_bytes([a, b, c, d]).into(), runtime.now());
+        let seed = u32::from_le_bytes([a, b, c, d]).into();
+        let discovery = Discovery::new(&info, network.clone(), seed, port.memory_limit(), runtime.now());
         let (shutdown, roster, last_entity_key, shutdown_begun) = Default::default();
 
         let routes = Arc::<Mutex<Routes>>::default();

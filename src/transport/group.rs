@@ -18,6 +18,6 @@ pub(crate) fn is_valid(group: SocketAddrV4) -> bool {
 }
 
 /// The socket that stands for `port` in `group`.
-pub(super) fn member(group: SocketAddrV4, port: u16) -> SocketAddrV4 {
+pub(crate) fn member(group: SocketAddrV4, port: u16) -> SocketAddrV4 {
     SocketAddrV4::new(Ipv4Addr::from_bits(group.ip().to_bits() & !0xffff | u32::from(port)), group.port())
 }

@@ -8,6 +8,7 @@ pub(crate) mod group;
 mod interfaces;
 #[cfg(all(target_os = "linux", not(spindle_portable)))]
 mod linux;
+mod memory;
 mod multicast;
 #[cfg(all(target_os = "linux", not(spindle_portable)))]
 pub(crate) mod netlink;
@@ -28,6 +29,7 @@ use portable::{self as system, poller};
 pub(crate) use portable::{netlink, shm};
 
 pub(crate) use drops::drops_by_port;
+pub(crate) use memory::memory_limit;
 pub(crate) use poller::{Bell, Poller};
 pub(crate) use socket::{RECEIVE_BUFFER_LEN, Received, WANTED_SOCKET_BUFFER};
 pub(crate) use system::{send_on_signal, socket_pair};

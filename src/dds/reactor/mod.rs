@@ -180,6 +180,10 @@ impl Port for UdpPort {
         self.transport.as_ref().map_or(0, |transport| transport.take_overflows())
     }
 
+    fn memory_limit(&self) -> Option<usize> {
+        crate::transport::memory_limit()
+    }
+
     fn close(&self) {
         self.reactor.busy_pollers.fetch_sub(self.busy_polls.swap(false, Relaxed).into(), Relaxed);
         let Some(transport) = &self.transport else { return };

@@ -90,7 +90,15 @@ pub(crate) struct Discovery {
 }
 
 impl Discovery {
-    pub(crate) fn new(local: &ParticipantInfo, network: Arc<Network>, seed: u64, now: Instant) -> Self {
+    pub(crate) fn new(
+        local: &ParticipantInfo,
+        network: Arc<Network>,
+        seed: u64,
+        memory_limit: Option<usize>,
+        now: Instant,
+    ) -> Self {
+        // Peers must not be able to fill a small container, whose end comes with no failed allocation to warn us.
+        let reassembly_bytes = REASSEMBLY_BYTES.min(memory_limit.unwrap_or(usize::MAX) / 3);
         Self {
             prefix: local.guid.prefix,
             announcer: Announcer::new(local, &network, seed, now),
@@ -106,7 +114,7 @@ impl Discovery {
             endpoint_bytes: 0,
             said_goodbye: VecDeque::new(),
             without_address: VecDeque::new(),
-            budget: Budget::new(REASSEMBLY_BYTES, None),
+            budget: Budget::new(reassembly_bytes, None),
             events: VecDeque::new(),
         }
     }
