@@ -157,10 +157,14 @@ fn data_resumes_after_a_partition_shorter_or_longer_than_the_lease(peer: Peer) {
     let lan = Lan::new();
     let (_relay, mut caller) = (start_relay(peer, &lan.far, &[]), Caller::new(Config::default()));
     caller.assert_resumes("the start");
+    // An address that the peer does not need is no reason to match afresh, and so to lose samples.
+    shell("ip address add 198.18.7.1/24 dev eth0");
+    caller.call_for(LEASE / 3);
     lan.switch.partition();
     caller.call_for(LEASE / 2);
     lan.switch.heal();
     caller.assert_resumes("a short partition");
+    assert_eq!(caller.participant().statistics().reintroductions, 0);
 
     lan.switch.partition();
     while !caller.participant().peers().is_empty() {

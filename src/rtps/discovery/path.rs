@@ -19,6 +19,8 @@ const OTHERS_PER_ROUND: usize = 3;
 const ROUND: Duration = Duration::from_secs(1);
 /// After this long with no answer a round calls only one other, and a peer that has never answered is sent only calls.
 const PROBATION: Duration = Duration::from_secs(5);
+/// A peer that is heard between so many calls should have answered one.
+const CALLS_OWED_AN_ANSWER: u32 = 4;
 /// An address that has answered this lately is not doubted because announcements come by another.
 const TRUST: Duration = Duration::from_secs(2);
 
@@ -80,6 +82,8 @@ struct Search {
     has_called_another: bool,
     /// Whether the peer has sent anything since the last call.
     is_invited: bool,
+    /// How many calls were made when it had.
+    invited_calls: u32,
 }
 
 impl Search {
@@ -94,6 +98,7 @@ impl Search {
             patience: FIRST_PATIENCE,
             has_called_another: false,
             is_invited: false,
+            invited_calls: 0,
         })
     }
 
@@ -183,6 +188,15 @@ impl Path {
     /// Whether a whole round of calls has gone unanswered.
     pub(crate) fn is_cut_off(&self) -> bool {
         self.search.as_ref().is_some_and(|search| search.rounds > 1)
+    }
+
+    /// Whether it has gone on sending for too long to be merely late with its answer.
+    pub(super) fn is_heard_without_answer(&self) -> bool {
+        self.search.as_ref().is_some_and(|search| search.invited_calls > CALLS_OWED_AN_ANSWER)
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.search.is_none()
     }
 
     pub(crate) fn addresses(&self) -> impl Iterator<Item = (SocketAddr, Reach)> {
@@ -353,6 +367,7 @@ impl Path {
         }
         // An address that has never answered may be a stranger's, which gets no more calls than the peer sends datagrams.
         let is_rationed = search.is_past_probation(now) && !self.is_proven();
+        search.invited_calls += u32::from(search.is_invited);
         let may_call = std::mem::take(&mut search.is_invited) || !is_rationed;
         if may_call && search.queue.is_empty() {
             let others = if search.is_past_probation(now) { 1 } else { OTHERS_PER_ROUND };

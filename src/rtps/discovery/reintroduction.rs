@@ -20,13 +20,15 @@ const FIRST_WAIT: Duration = Duration::from_secs(2);
 pub(super) struct Introduction {
     /// Ours, when we met.
     addresses: Arc<[IpAddr]>,
+    /// Ours, when it last answered a call.
+    pub answered_at: Arc<[IpAddr]>,
     next_goodbye: Instant,
     wait: Duration,
 }
 
 impl Introduction {
     pub(super) fn at(addresses: Arc<[IpAddr]>) -> Self {
-        Self { addresses, next_goodbye: Instant::ZERO, wait: FIRST_WAIT }
+        Self { answered_at: addresses.clone(), addresses, next_goodbye: Instant::ZERO, wait: FIRST_WAIT }
     }
 }
 
@@ -55,7 +57,9 @@ impl Discovery {
         // While the network is merely away, the same address may come back, and then nothing need be lost.
         let has_new_way = own.iter().any(|ip| !ip.is_loopback() && !known.contains(ip))
             || peer.path.addresses().any(|(address, _)| self.network.link_to(address.ip()).is_some());
-        peer.path.is_proven() && peer.path.is_cut_off() && has_new_way
+        // If it has answered since the change, silence is more likely a partition, which also loses nothing.
+        let is_our_doing = peer.introduction.answered_at != *own || peer.path.is_heard_without_answer();
+        peer.path.is_proven() && peer.path.is_cut_off() && has_new_way && is_our_doing
     }
 
     /// Both sides start afresh. If only the peer did, its readers would be sent again what they had not acknowledged.
@@ -66,7 +70,12 @@ impl Discovery {
         let peer = &self.peers[&prefix];
         let (info, last_heard, len) =
             (ParticipantInfo::clone(&peer.info), peer.last_heard.get(), peer.announcement_len);
-        let from = if peer.path.is_on_this_host() { self.network.ip_version.loopback() } else { peer.heard_from };
+        // The greetings are to go where they can arrive, which may not be where it was last heard.
+        let is_on_link = |&ip: &IpAddr| self.network.link_to(ip).is_some();
+        let from = match peer.path.is_on_this_host() {
+            true => self.network.ip_version.loopback(),
+            false => peer.path.addresses().map(|(address, _)| address.ip()).find(is_on_link).unwrap_or(peer.heard_from),
+        };
         self.remove_peer(prefix);
         self.add_peer(info, from, now, outbox.counters());
         if let Some(peer) = self.peers.get_mut(&prefix) {

@@ -110,7 +110,11 @@ impl Discovery {
         {
             let was_proven = peer.path.is_proven();
             if peer.call_topic() == Some(topic) {
+                let was_searching = !peer.path.is_settled();
                 peer.path.on_answer(it.count, now);
+                if was_searching && peer.path.is_settled() {
+                    peer.introduction.answered_at = self.roaming.own_addresses.clone();
+                }
             } else {
                 peer.path.on_acknowledgment(now);
             }
