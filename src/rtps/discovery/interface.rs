@@ -35,7 +35,7 @@ impl Subnet {
     /// A subnet of one or two hosts has no broadcast address (RFC 3021).
     pub(super) fn is_broadcast(self, ip: IpAddr) -> bool {
         matches!((self.address, ip), (IpAddr::V4(own), IpAddr::V4(ip))
-            if self.prefix_len < 31 && ip.to_bits() == own.to_bits() | u32::MAX >> self.prefix_len)
+            if self.prefix_len < 31 && ip.to_bits() == own.to_bits() | (u32::MAX >> self.prefix_len))
     }
 }
 

@@ -33,6 +33,12 @@ impl Introduction {
 }
 
 impl Peer {
+    /// Whether it was told to forget us and has not answered since. A peer that reads its sockets on several threads
+    /// can let a later announcement overtake the goodbye.
+    pub(super) fn has_ignored_dismissal(&self) -> bool {
+        self.introduction.next_goodbye != Instant::ZERO && !self.has_answered
+    }
+
     /// Has it forget us, unless it is one of ours or was told to a moment ago.
     pub(super) fn dismiss(&mut self, announcer: &mut Announcer, now: Instant, outbox: &dyn Outbox) {
         let Introduction { next_goodbye, wait, .. } = &mut self.introduction;

@@ -153,6 +153,10 @@ impl Discovery {
     pub(super) fn tend_path(&mut self, prefix: GuidPrefix, now: Instant, outbox: &dyn Outbox) -> Instant {
         self.reintroduce_if_stale(prefix, now, outbox);
         let Some(peer) = self.peers.get_mut(&prefix) else { return Instant::NEVER };
+        // One on this host is never called.
+        if peer.path.is_on_this_host() && peer.has_ignored_dismissal() {
+            peer.dismiss(&mut self.announcer, now, outbox);
+        }
         let silent_at = peer.last_heard.get() + peer.info.lease.min(self.roaming.own_lease) / SILENCES_PER_LEASE;
         if let Some(address) = peer.path.next_call(silent_at, now) {
             // It may remember us from before we forgot it, or have missed the first goodbye.

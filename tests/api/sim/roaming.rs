@@ -155,7 +155,7 @@ fn data_resumes_within_two_seconds_of_a_healed_partition() {
     let lengths = [3, 12, 18, 19, 21, 25, 45];
     for_seeds(0..24, |sim| {
         let (robot, desk, seed) = (sim.host("robot"), sim.host("desk"), sim.seed() as usize);
-        let (is_reliable, has_multicast) = (seed % 2 == 0, seed / 2 % 2 == 0);
+        let (is_reliable, has_multicast) = (seed.is_multiple_of(2), (seed / 2).is_multiple_of(2));
         sim.links().multicast(has_multicast);
         let seeking = if has_multicast { Config::default() } else { Config::default().static_peer("robot") };
         let qos = if is_reliable { Qos::reliable() } else { Qos::best_effort() };
@@ -194,7 +194,7 @@ fn a_peer_is_reached_at_the_one_address_that_works_among_many() {
 fn traffic_leaves_a_path_that_fails_unnoticed_and_returns_to_the_wire_with_no_duplicate() {
     for_seeds(0..12, |sim| {
         let (robot, desk) = twice_connected(sim);
-        let (has_multicast, is_slow) = (sim.seed() % 2 == 0, sim.seed() % 3 == 0);
+        let (has_multicast, is_slow) = (sim.seed().is_multiple_of(2), sim.seed().is_multiple_of(3));
         sim.links().multicast(has_multicast).delay(if is_slow { TICK / 2 } else { TICK / 100 });
         let ends = [(&robot, Config::default()), (&desk, Config::default().static_peer("robot"))];
         let mut stream = Stream::with(sim, ends, Qos::reliable().keep_all()).matched();
