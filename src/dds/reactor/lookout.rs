@@ -55,12 +55,15 @@ impl Reactor {
     }
 }
 
+/// A participant, and the network as it knows it.
+type Told = (Arc<dyn Inbox>, Arc<Network>);
+
 pub(super) struct Lookout {
     reactor: &'static Reactor,
     this: Weak<Self>,
     transport: Arc<UdpTransport>,
     /// What the participant was last told, unless it has closed. Held while it is told, so that news stays in order.
-    told: Mutex<Option<(Arc<dyn Inbox>, Arc<Network>)>>,
+    told: Mutex<Option<Told>>,
     is_alarm_set: AtomicBool,
     /// Wakes the thread that resolves names.
     resolver: Arc<Parker>,
