@@ -1,6 +1,7 @@
 //! Every endpoint that a participant knows, its own and its peers', by topic. Pairs are matched and parted here.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::EndpointInfo;
@@ -15,7 +16,7 @@ use super::type_hash;
 use super::writer_core::WriterCore;
 use crate::qos::{Liveliness, Reliability};
 use crate::rtps::discovery::{Discovery, Event};
-use crate::rtps::{Guid, GuidPrefix, SequenceNumber};
+use crate::rtps::{EntityId, Guid, GuidPrefix, SequenceNumber};
 use crate::sync::Mutex;
 use crate::time::Instant;
 use crate::waitset::Wakers;
@@ -248,18 +249,27 @@ impl Directory {
     fn insert(&mut self, info: Arc<EndpointInfo>, local: Option<Local>, now: Instant) {
         let (guid, name, listed) = (info.guid, info.topic.clone(), info.clone());
         let mut topic = self.topics.remove(&name).unwrap_or_default();
+        let counterparts = self.counterparts_of(guid);
         if info.is_reader() {
             let reader = Endpoint { info, core: if let Some(Local::Reader(core)) = local { Some(core) } else { None } };
-            topic.writers.values().for_each(|writer| self.judge(writer, &reader, now));
+            topic.writers.range(counterparts).for_each(|(_, writer)| self.judge(writer, &reader, now));
             topic.readers.insert(guid, reader);
         } else {
             let writer = Endpoint { info, core: if let Some(Local::Writer(core)) = local { Some(core) } else { None } };
-            topic.readers.values().for_each(|reader| self.judge(&writer, reader, now));
+            topic.readers.range(counterparts).for_each(|(_, reader)| self.judge(&writer, reader, now));
             topic.writers.insert(guid, writer);
         }
         self.topics.insert(name, topic);
         // After its matches, so that a stage which finds its publisher complete already waits for it.
         self.update_roster(&listed, true);
+    }
+
+    /// The endpoints whose pairs with `endpoint` are our business: all for one of ours, and ours for a peer's.
+    fn counterparts_of(&self, endpoint: Guid) -> RangeInclusive<Guid> {
+        let own = self.discovery.prefix();
+        let (first, last) =
+            if endpoint.prefix == own { (GuidPrefix::UNKNOWN, GuidPrefix([u8::MAX; 12])) } else { (own, own) };
+        first.with(EntityId::UNKNOWN)..=last.with(EntityId(u32::MAX))
     }
 
     fn update_roster(&self, endpoint: &EndpointInfo, present: bool) {
@@ -272,10 +282,10 @@ impl Directory {
         self.update_roster(info, false);
         let Some((name, mut topic)) = self.topics.remove_entry(&info.topic) else { return };
         if let Some(reader) = topic.readers.remove(&info.guid) {
-            topic.writers.values().for_each(|writer| self.part(writer, &reader));
+            topic.writers.range(self.counterparts_of(info.guid)).for_each(|(_, writer)| self.part(writer, &reader));
         }
         if let Some(writer) = topic.writers.remove(&info.guid) {
-            topic.readers.values().for_each(|reader| self.part(&writer, reader));
+            topic.readers.range(self.counterparts_of(info.guid)).for_each(|(_, reader)| self.part(&writer, reader));
         }
         if !topic.writers.is_empty() || !topic.readers.is_empty() {
             self.topics.insert(name, topic);
@@ -283,9 +293,6 @@ impl Directory {
     }
 
     fn judge(&mut self, writer: &Endpoint<WriterCore>, reader: &Endpoint<ReaderCore>, now: Instant) {
-        if writer.core.is_none() && reader.core.is_none() {
-            return;
-        }
         match matching::judge(&writer.info, &reader.info) {
             Verdict::Match => self.join(writer, reader, now),
             Verdict::Apart => self.part(writer, reader),
@@ -345,7 +352,7 @@ impl Directory {
                 if peer_of(&writer.info).is_some_and(|peer| reader_core.match_remote(&writer.info, peer, now)) {
                     self.routes.lock().follow(writer.info.guid, reader_core);
                     // Only now can the answer find its way.
-                    reader_core.greet_writers(now);
+                    reader_core.greet(writer.info.guid, now);
                 }
             }
             (None, None) => {}

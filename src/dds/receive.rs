@@ -11,7 +11,7 @@ use crate::payload::Payload;
 use crate::qos::History;
 use crate::rtps::discovery::Network;
 use crate::rtps::wire::{Interpreter, Malformed, Submessage};
-use crate::rtps::{EntityId, Guid};
+use crate::rtps::{EntityId, Guid, GuidPrefix};
 use crate::time::{Instant, Now};
 use crate::transport::Received;
 
@@ -86,7 +86,7 @@ struct Reception<'a> {
     /// The writer of the last submessage and its readers. A batch is from one writer.
     followed: Option<(Guid, Option<Followers>)>,
     /// Requests are answered together once all are known.
-    asked_writer: Option<Arc<WriterCore>>,
+    asked_writer: Option<(Arc<WriterCore>, GuidPrefix)>,
     asked_discovery: bool,
     /// Whether a keep-last reader is full of unread samples.
     crowded: bool,
@@ -173,12 +173,17 @@ impl Reception<'_> {
     }
 
     fn for_writer(&mut self, entity: EntityId, message: &Interpreter, submessage: &Submessage<'_>) {
-        if self.asked_writer.as_ref().is_none_or(|writer| writer.guid().entity != entity) {
+        if self
+            .asked_writer
+            .as_ref()
+            .is_none_or(|(writer, asker)| (writer.guid().entity, *asker) != (entity, message.source))
+        {
             self.answer();
-            self.asked_writer = self.participant.routes.lock().writers.get(&entity).cloned();
+            self.asked_writer =
+                self.participant.routes.lock().writers.get(&entity).map(|it| (it.clone(), message.source));
         }
         match &self.asked_writer {
-            Some(writer) => writer.receive(message.source, submessage, self.now.steady),
+            Some((writer, _)) => writer.receive(message.source, submessage, self.now.steady),
             None => self.participant.shared.counters.unmatched.add(1),
         }
     }
@@ -215,8 +220,8 @@ impl Reception<'_> {
     }
 
     fn answer(&mut self) {
-        if let Some(writer) = self.asked_writer.take() {
-            writer.answer(self.now.steady);
+        if let Some((writer, asker)) = self.asked_writer.take() {
+            writer.answer(asker, self.now.steady);
         }
         if std::mem::take(&mut self.asked_discovery) {
             // A participant that has said goodbye answers nothing.

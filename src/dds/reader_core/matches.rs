@@ -43,7 +43,7 @@ impl ReaderCore {
         });
     }
 
-    /// Says whether the match is new. If so, [`Self::greet_writers`] follows.
+    /// Says whether the match is new. If so, [`Self::greet`] follows.
     pub(in crate::dds) fn match_remote(&self, info: &Arc<EndpointInfo>, peer: &Peer, now: Instant) -> bool {
         self.stage.iter().for_each(|stage| stage.join(self.guid(), info));
         let State { rtps, store, .. } = &mut *self.state.lock();
@@ -56,8 +56,8 @@ impl ReaderCore {
         self.state.lock().rtps.reroute(writer, route);
     }
 
-    pub(in crate::dds) fn greet_writers(&self, now: Instant) {
-        self.feed(&mut self.state.lock(), self.shared.now(), |rtps, _| rtps.transmit(now, &*self.shared));
+    pub(in crate::dds) fn greet(&self, writer: Guid, now: Instant) {
+        self.feed(&mut self.state.lock(), self.shared.now(), |rtps, _| rtps.transmit_to(writer, now, &*self.shared));
     }
 
     pub(in crate::dds) fn unmatch(&self, writer: Guid) {

@@ -338,8 +338,15 @@ impl WriterCore {
         }
     }
 
-    pub(super) fn answer(&self, now: Instant) {
-        self.transmit(&mut self.state.lock(), now);
+    pub(super) fn answer(&self, peer: GuidPrefix, now: Instant) {
+        self.transmit_for(&mut self.state.lock(), peer, now);
+    }
+
+    /// Like [`Self::transmit`], after a change that concerns one peer.
+    fn transmit_for(&self, state: &mut State, peer: GuidPrefix, now: Instant) {
+        let deadline = state.rtps.transmit_for(peer, now, &*self.shared);
+        state.alarm.ring_by(deadline, &*self.shared.port);
+        state.wakers.wake_all();
     }
 
     pub(super) fn match_local(&self, info: &Arc<EndpointInfo>, reader: &Arc<ReaderCore>) {
@@ -363,7 +370,7 @@ impl WriterCore {
             let is_near = self.shared.port.same_host().is_ok_and(|links| links.is_linked(info.guid.prefix));
             self.audience.near.fetch_or(is_near, Relaxed);
             state.rtps.add_reader(&peer.remote_reader(info, (self.wants_variant)(info)), now);
-            self.transmit(state, now);
+            self.transmit_for(state, info.guid.prefix, now);
             hooks::defer(state.on_match.as_ref());
         }
         is_new

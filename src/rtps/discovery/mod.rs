@@ -119,6 +119,10 @@ impl Discovery {
         }
     }
 
+    pub(crate) fn prefix(&self) -> GuidPrefix {
+        self.prefix
+    }
+
     pub(crate) fn peers(&self) -> &BTreeMap<GuidPrefix, Peer> {
         &self.peers
     }

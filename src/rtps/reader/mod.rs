@@ -73,13 +73,13 @@ impl Reader {
     }
 
     /// Follows `writer`, and says whether that is new. One that comes back while its changes still wait goes on from them.
+    /// [`Self::transmit_to`] then greets it.
     pub(crate) fn add_writer(&mut self, writer: RemoteWriter, now: Instant) -> bool {
         if let Some(known) = self.writers.get_mut(&writer.guid) {
             return known.rejoin(writer);
         }
         let delivered = self.departures.take(writer.guid);
         let proxy = WriterProxy::new(writer, delivered, now);
-        self.deadline = self.deadline.min(proxy.ask_at());
         self.writers.insert(proxy.guid(), proxy);
         true
     }
@@ -197,6 +197,7 @@ impl Reader {
     pub(crate) fn transmit_to(&mut self, writer: Guid, now: Instant, outbox: &dyn Outbox) -> Instant {
         let Some(proxy) = self.writers.get_mut(&writer) else { return Instant::NEVER };
         proxy.ask_if_due(&mut Asker { reader: self.guid, count: &mut self.request_count, now, outbox });
+        self.deadline = self.deadline.min(proxy.ask_at());
         proxy.ask_at()
     }
 

@@ -34,6 +34,17 @@ impl Writer {
         deadline
     }
 
+    /// Does what [`Self::transmit`] would after a change to the readers of `peer` alone. Returns when to call that for them.
+    pub(crate) fn transmit_for(&mut self, peer: GuidPrefix, now: Instant, outbox: &dyn Outbox) -> Instant {
+        // Only freeing a change takes a look at the other readers.
+        let retention = self.history.retention();
+        if self.history.is_empty() || (retention.durable && !retention.keyed) {
+            return self.transmit_to(peer, now, now, outbox);
+        }
+        self.transmit(now, outbox);
+        self.deadline()
+    }
+
     /// Frees what nobody needs any more, as if every reader had the changes below `overdue`.
     pub(crate) fn settle(&mut self, overdue: SequenceNumber, now: Instant) {
         self.history.settle(self.frontier(now).max(overdue));
