@@ -85,6 +85,7 @@ impl Capture {
                             zero_greeting: false,
                             resumes: false,
                             is_ours: false,
+                            patience: std::time::Duration::ZERO,
                             budget,
                         },
                         Instant::ZERO,

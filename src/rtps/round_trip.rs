@@ -19,9 +19,16 @@ pub(super) struct RoundTrip {
     /// The far side says which heartbeat it answers, which beats inferring it.
     echoes: bool,
     unanswered: u32,
+    /// Added to each timeout. It fades as answers come.
+    patience: Duration,
 }
 
 impl RoundTrip {
+    /// For a far side whose first answers may be late by `patience`.
+    pub(super) fn new(patience: Duration) -> Self {
+        Self { patience, ..Self::default() }
+    }
+
     pub(super) fn estimate(&self) -> Duration {
         self.smoothed.unwrap_or(ASSUMED)
     }
@@ -39,7 +46,7 @@ impl RoundTrip {
     pub(super) fn timeout_from(&self, shortest: Duration) -> Duration {
         let first = (2 * self.estimate()).max(shortest);
         // The first retries keep their pace, since one lost datagram says little about the path.
-        (first * (1 << self.unanswered.saturating_sub(2).min(10))).min(MAX_TIMEOUT)
+        (first * (1 << self.unanswered.saturating_sub(2).min(10))).min(MAX_TIMEOUT) + self.patience
     }
 
     pub(super) fn time_change(&mut self, sequence: SequenceNumber, now: Instant) {
@@ -89,6 +96,7 @@ impl RoundTrip {
     }
 
     fn add_sample(&mut self, sample: Duration) {
+        self.patience /= 2;
         // Loss can only lengthen a sample, so the estimate falls fast and rises slowly.
         self.smoothed = Some(match self.smoothed {
             None => sample,

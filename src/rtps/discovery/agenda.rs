@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Discovery;
 use super::builtin::Builtin;
+use super::{Discovery, Peer};
 use crate::rtps::{GuidPrefix, Outbox};
 use crate::time::Instant;
 
@@ -18,11 +18,19 @@ const LONGEST_WAIT_FOR_GREETING: Duration = Duration::from_secs(2);
 /// Up to this many peers, nothing is held back.
 const FEW_PEERS: usize = 8;
 /// When many start together, a late answer means a busy peer rather than a loss, and asking again makes it busier.
-const PATIENCE_PER_PEER: Duration = Duration::from_millis(4);
+const PATIENCE_PER_PEER: Duration = Duration::from_millis(2);
+/// A peer on this host shares its processors with the others, and little is lost on the way to it.
+const PATIENCE_ON_THIS_HOST: u32 = 10;
 /// Telling every peer of an endpoint takes time, so the endpoints that follow within this are told of together.
 const GATHERING_PER_PEER: Duration = Duration::from_micros(100);
 /// Neither grows past this many peers.
-const MANY_PEERS: usize = 200;
+const MANY_PEERS: usize = 128;
+
+impl Peer {
+    pub(super) fn allow_for_crowd(&mut self, crowd: u32) {
+        self.patience = PATIENCE_PER_PEER * crowd * if self.is_neighbour { PATIENCE_ON_THIS_HOST } else { 1 };
+    }
+}
 
 impl Discovery {
     /// Sends what is due.
@@ -37,7 +45,7 @@ impl Discovery {
             self.serve(prefix, now, outbox);
         }
         if announces {
-            let patience = PATIENCE_PER_PEER * self.crowd();
+            let patience = self.peers.values().map(|peer| peer.patience).max().unwrap_or_default() / 2;
             self.announcer.announce(self.peers.values(), patience, now, outbox);
         }
         self.look_for_peers(now, outbox);
@@ -70,7 +78,7 @@ impl Discovery {
         self.news_due = self.news_due.min(self.gathers_until);
     }
 
-    fn crowd(&self) -> u32 {
+    pub(super) fn crowd(&self) -> u32 {
         self.peers.len().min(MANY_PEERS).saturating_sub(FEW_PEERS) as u32
     }
 
@@ -83,10 +91,10 @@ impl Discovery {
 
     /// Sends one peer all that is due to it, or drops it if its lease has ended.
     fn serve(&mut self, prefix: GuidPrefix, now: Instant, outbox: &dyn Outbox) {
-        let retry_from = now + PATIENCE_PER_PEER * self.crowd();
-        let path_due = self.tend_path(prefix, now, outbox);
+        let (crowd, path_due) = (self.crowd(), self.tend_path(prefix, now, outbox));
         let Some(peer) = self.peers.get_mut(&prefix) else { return };
-        let mut due = peer.lease_ends();
+        peer.allow_for_crowd(crowd);
+        let (mut due, retry_from) = (peer.lease_ends(), now + peer.patience);
         if now >= due {
             self.bundle.flush(outbox);
             self.roaming.on_expiry(peer, now);

@@ -275,7 +275,8 @@ impl Discovery {
         let info = Arc::new(info);
         let remembered = self.without_address.len();
         self.without_address.retain(|(known, _)| known.guid != info.guid);
-        let Some(peer) = Peer::new(info.clone(), from, (&self.network, &self.roaming.own_addresses), &self.budget, now)
+        let Some(mut peer) =
+            Peer::new(info.clone(), from, (&self.network, &self.roaming.own_addresses), &self.budget, now)
         else {
             if self.without_address.len() == remembered {
                 let why = "it announces no address that can be used from here";
@@ -285,6 +286,7 @@ impl Discovery {
             self.without_address.push_front((info, from));
             return;
         };
+        peer.allow_for_crowd(self.crowd());
         self.builtins.iter_mut().for_each(|builtin| builtin.add_peer(&peer, now));
         self.events.push_back(Event::ParticipantFound(peer.info.clone()));
         self.peers.insert(prefix, peer);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::path::{Path, Sighting};
 use super::reintroduction::Introduction;
@@ -41,6 +42,8 @@ pub(crate) struct Peer {
     pub(super) due: Instant,
     /// Whether it is one of ours on this host.
     pub(super) is_neighbour: bool,
+    /// How much later than usual its answers may come, because many others keep it busy.
+    pub(super) patience: Duration,
     pub(super) announcement_len: usize,
     pub(super) endpoint_bytes: usize,
 }
@@ -75,6 +78,7 @@ impl Peer {
             greet_at: Instant::NEVER,
             greetings: 0,
             due: Instant::NEVER,
+            patience: Duration::ZERO,
             announcement_len: 0,
             endpoint_bytes: 0,
         })
@@ -120,6 +124,7 @@ impl Peer {
             reliable: reader.qos.reliability == Reliability::Reliable,
             durable: reader.qos.durability != Durability::Volatile,
             wants_variant,
+            patience: self.patience,
             flow: self.flow.clone(),
             group: self.data_group.filter(|group| self.groups_of(reader).contains(group)),
         }
@@ -138,6 +143,7 @@ impl Peer {
             // A durable reader wants the history anew. Other vendors may give a new writer an old one's identity.
             resumes: reader_qos.durability == Durability::Volatile && self.info.spindle_version().is_some(),
             is_ours: self.info.spindle_version().is_some(),
+            patience: self.patience,
             budget: self.budget.clone(),
         }
     }
@@ -153,6 +159,7 @@ impl Peer {
             reliable: true,
             durable: true,
             wants_variant: false,
+            patience: self.patience,
             flow: None,
             group: None,
         }
@@ -168,6 +175,7 @@ impl Peer {
             zero_greeting: self.info.wants_zero_greeting(),
             resumes: false,
             is_ours: self.info.spindle_version().is_some(),
+            patience: self.patience,
             budget,
         }
     }

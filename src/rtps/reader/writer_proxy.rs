@@ -35,6 +35,8 @@ pub(crate) struct RemoteWriter {
     pub resumes: bool,
     /// It understands our additions to an ACKNACK.
     pub is_ours: bool,
+    /// How much later than usual its first answers may come.
+    pub patience: Duration,
     pub budget: Arc<Budget>,
 }
 
@@ -79,7 +81,7 @@ impl WriterProxy {
             history_end: None,
             last_count: None,
             ask_at: if remote.reliable { now } else { Instant::NEVER },
-            round_trip: RoundTrip::default(),
+            round_trip: RoundTrip::new(remote.patience),
             unasked_from: 0,
             sweep_at: Instant::NEVER,
             departed: false,

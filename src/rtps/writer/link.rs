@@ -101,7 +101,7 @@ impl Link {
             reprieve: Reprieve::default(),
             is_overrun: false,
             skipped_to: 0,
-            round_trip: RoundTrip::default(),
+            round_trip: RoundTrip::new(reader.patience),
             unasked: Unasked { from: next, ..Unasked::default() },
             hurried: false,
             lossy_until: Instant::ZERO,

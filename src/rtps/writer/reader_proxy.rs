@@ -26,6 +26,8 @@ pub(crate) struct RemoteReader {
     pub flow: Option<Arc<Flow>>,
     /// The multicast group on which it may be sent changes.
     pub group: Option<SocketAddr>,
+    /// How much later than usual its first answers may come.
+    pub patience: Duration,
 }
 
 #[derive(Debug)]
