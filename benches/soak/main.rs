@@ -21,10 +21,16 @@ const MEMBER: &str = "member";
 const ROUND: Duration = Duration::from_millis(700);
 const VISITORS: usize = 2;
 
-/// What is measured, and by how much its floor may rise: what bounded caches and pools can still add after the first
-/// quarter of a short run.
-const GAUGES: [(&str, u64); 5] =
-    [("Heap, KiB", 1024), ("Resident, KiB", 8192), ("Shared mappings", 8), ("Descriptors", 8), ("Threads", 0)];
+/// What is measured, and by how much its floor may rise. That is what caches and pools can add within their limits:
+/// a stall at any time can fill the spare buffers of the three large sizes in use.
+const GAUGES: [(&str, u64); 6] = [
+    ("Heap in small blocks, KiB", 1 << 10),
+    ("Heap in large blocks, KiB", 24 << 10),
+    ("Resident, KiB", 32 << 10),
+    ("Shared mappings", 24),
+    ("Descriptors", 24),
+    ("Threads", 0),
+];
 type Reading = [u64; GAUGES.len()];
 
 /// Every third member keeps to UDP.
@@ -41,10 +47,17 @@ fn ask(member: &mut Process, question: &str) -> Vec<u64> {
 }
 
 fn read_gauges(member: &mut Process) -> Reading {
-    let (heap, process) = (ask(member, member::HEAP)[0], format!("/proc/{}", member.id()));
+    let (heap, process) = (ask(member, member::HEAP), format!("/proc/{}", member.id()));
     let mappings = fs::read_to_string(format!("{process}/maps")).unwrap().matches("memfd:").count() as u64;
     let descriptors = fs::read_dir(format!("{process}/fd")).unwrap().count() as u64;
-    [heap >> 10, member.status("VmRSS") as u64, mappings, descriptors, member.status("Threads") as u64]
+    [
+        heap[0] >> 10,
+        heap[1] >> 10,
+        member.status("VmRSS") as u64,
+        mappings,
+        descriptors,
+        member.status("Threads") as u64,
+    ]
 }
 
 fn main() -> spindle::Result<()> {

@@ -12,7 +12,7 @@ use spindle::prelude::*;
 /// The members with a lower number stay for the whole run. The others are visitors.
 pub const STEADY: usize = 3;
 
-/// Asks for the bytes of heap in use.
+/// Asks for the bytes of heap in use, in small blocks and in large ones.
 pub const HEAP: &str = "heap";
 /// Has it say goodbye.
 pub const LEAVE: &str = "leave";
@@ -81,7 +81,10 @@ pub fn run(number: usize) -> Result<()> {
             Err(RecvTimeoutError::Disconnected) => return Ok(()),
         };
         match question.split_once(' ').unwrap_or((&question, "")) {
-            (HEAP, _) => println!("{}", crate::heap::in_use()),
+            (HEAP, _) => {
+                let [small, large] = crate::heap::in_use();
+                println!("{small} {large}");
+            }
             (LEAVE, _) => {
                 is_working = false;
                 context.shutdown();
