@@ -8,19 +8,21 @@ use std::{fs, thread};
 use crate::support::Process;
 use crate::{kib_in, member, this_program};
 
-/// The machine's speed drifts, so the contenders alternate and each figure is the median of this many turns.
+/// Spindle's figures are those of the median of this many turns.
 const TURNS: usize = 3;
-const PATIENCE: Duration = Duration::from_secs(120);
+/// A fleet that takes longer is given up on.
+const PATIENCE: Duration = Duration::from_secs(90);
 /// In the benchmark's own mount namespace.
 const GATE: &str = "/run/gate";
 /// Announcements slow down during the first seconds.
 const SETTLING_TIME: Duration = Duration::from_secs(10);
-/// Longer than any period of either contender.
+/// Longer than the time between any two announcements.
 const IDLE_TIME: Duration = Duration::from_secs(20);
 
-/// Processes that have all discovered each other. They are killed when this is dropped.
+/// Its processes are killed when this is dropped.
 struct Fleet {
     members: Vec<Process>,
+    /// Until all had discovered each other, or [`PATIENCE`] if they had not by then.
     took: Duration,
 }
 
@@ -35,17 +37,19 @@ impl Fleet {
             Process::start(command.env(member::GATE, GATE))
         };
         let mut fleet = Self { members: (0..size).map(spawn).collect(), took: Duration::ZERO };
-        fleet.hear("ready");
+        assert!(fleet.all_say("ready"));
         let start = Instant::now();
         gate.unlock().unwrap();
-        fleet.hear("discovered");
-        fleet.took = start.elapsed();
+        fleet.took = if fleet.all_say("discovered") { start.elapsed() } else { PATIENCE };
         fleet
     }
 
-    fn hear(&self, word: &str) {
+    /// Whether they do so in time.
+    fn all_say(&self, word: &str) -> bool {
         let deadline = Instant::now() + PATIENCE;
-        self.members.iter().for_each(|member| assert_eq!(member.line(deadline).expect("a member has failed"), word));
+        let all_did = self.members.iter().all(|member| member.line(deadline).is_some_and(|line| line == word));
+        assert!(all_did || Instant::now() >= deadline, "a member has failed");
+        all_did
     }
 
     /// `figure` of each member's directory in `/proc`.
@@ -75,45 +79,45 @@ fn build_cyclone_member() -> PathBuf {
     output.join("cyclone")
 }
 
-fn contenders() -> [(&'static str, Command); 3] {
+fn our_members() -> [(&'static str, Command); 2] {
+    [("Spindle", this_program(member::DDS)), ("Spindle, ROS 2 nodes", this_program(member::ROS))]
+}
+
+/// Seconds, and for each member its milliseconds of CPU, MiB of memory and descriptors.
+fn measure_start(program: &Command, size: usize) -> [f64; 4] {
+    let fleet = Fleet::start(program, size);
     [
-        ("Spindle", this_program(member::DDS)),
-        ("Cyclone DDS", Command::new(build_cyclone_member())),
-        ("Spindle, ROS 2 nodes", this_program(member::ROS)),
+        fleet.took.as_secs_f64(),
+        fleet.mean(cpu_seconds) * 1e3,
+        fleet.mean(|process| kib_in(&format!("{process}/smaps_rollup"), "Pss:")) / 1024.0,
+        fleet.mean(|process| fs::read_dir(format!("{process}/fd")).unwrap().count() as f64),
     ]
 }
 
 pub fn start_table(size: usize) {
     println!(
-        "\n| {size} processes, started together | All discovered | Of Cyclone's time | CPU, each | Memory, each | Descriptors, each |"
+        "\n| {size} processes, started together | All discovered | CPU, each | Memory, each | Descriptors, each |"
     );
-    println!("|---|---|---|---|---|---|");
-    let (contenders, mut turns) = (contenders(), [const { Vec::new() }; 3]);
-    for _ in 0..TURNS {
-        for ((_, program), turns) in contenders.iter().zip(&mut turns) {
-            let fleet = Fleet::start(program, size);
-            turns.push([
-                fleet.took.as_secs_f64(),
-                fleet.mean(cpu_seconds) * 1e3,
-                fleet.mean(|process| kib_in(&format!("{process}/smaps_rollup"), "Pss:")) / 1024.0,
-                fleet.mean(|process| fs::read_dir(format!("{process}/fd")).unwrap().count() as f64),
-            ]);
-        }
-    }
-    let medians = turns.map(|mut turns| {
+    println!("|---|---|---|---|---|");
+    let row = |name: &str, program: &Command, turns: usize| {
+        let mut turns = Vec::from_iter((0..turns).map(|_| measure_start(program, size)));
         turns.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        turns[TURNS / 2]
-    });
-    for ((name, _), [seconds, cpu, memory, descriptors]) in contenders.iter().zip(medians) {
-        let share = seconds / medians[1][0];
-        println!("| {name} | {seconds:.2} s | {share:.2} | {cpu:.0} ms | {memory:.1} MiB | {descriptors:.0} |");
-    }
+        let [seconds, cpu, memory, descriptors] = turns[turns.len() / 2];
+        let over = if seconds >= PATIENCE.as_secs_f64() { "over " } else { "" };
+        println!("| {name} | {over}{seconds:.2} s | {cpu:.0} ms | {memory:.1} MiB | {descriptors:.0} |");
+        seconds
+    };
+    let ours = our_members().map(|(name, program)| row(name, &program, TURNS));
+    let theirs = row("Cyclone DDS", &Command::new(build_cyclone_member()), 1);
+    assert!(ours.iter().all(|&seconds| seconds < PATIENCE.as_secs_f64()), "discovery did not end");
+    println!("\nSpindle takes {:.2} of Cyclone's time.", ours[0] / theirs);
 }
 
 pub fn idle_table(size: usize) {
     println!("\n| {size} idle processes, share of a core each | Mean | Highest |\n|---|---|---|");
-    for (name, program) in contenders() {
+    for (name, program) in our_members() {
         let fleet = Fleet::start(&program, size);
+        assert!(fleet.took < PATIENCE, "discovery did not end");
         thread::sleep(SETTLING_TIME);
         let (before, start) = (fleet.each(cpu_seconds), Instant::now());
         thread::sleep(IDLE_TIME);

@@ -35,7 +35,8 @@ pub fn row(size: usize, share: bool) -> Result<()> {
         Ok((participant, endpoints))
     };
     let members = (0..size).map(join).collect::<Result<Vec<_>>>()?;
-    sim.run_for(Duration::from_millis(50))?;
+    // Past 128 newcomers, greetings take turns.
+    sim.run_for(Duration::from_millis(300))?;
     let (seconds, memory) = (start.elapsed().as_secs_f64(), kib_in("/proc/self/status", "VmHWM:") - memory_before);
     for (participant, endpoints) in &members {
         assert_eq!(participant.endpoints().len(), 4 * size);
