@@ -15,9 +15,9 @@ const PATIENCE: Duration = Duration::from_secs(90);
 /// In the benchmark's own mount namespace.
 const GATE: &str = "/run/gate";
 /// Announcements slow down during the first seconds.
-const SETTLING_TIME: Duration = Duration::from_secs(10);
-/// Longer than the time between any two announcements.
-const IDLE_TIME: Duration = Duration::from_secs(20);
+const SETTLING_TIME: Duration = Duration::from_secs(12);
+/// Two rounds of announcements.
+const IDLE_TIME: Duration = Duration::from_secs(24);
 
 /// Its processes are killed when this is dropped.
 struct Fleet {

@@ -19,10 +19,10 @@ const ANNOUNCEMENTS_PER_LEASE: u32 = 6;
 /// With more neighbours than this, a round that reached each of them twice would keep an idle host busy. They then get
 /// only the multicast, and less often. One that does not hear it asks.
 const CROWD: usize = 16;
-/// How long a round for a crowd takes for each of its members, up to half the lease. Each is woken about this often.
-const INTERVAL_PER_NEIGHBOUR: Duration = Duration::from_millis(100);
+/// How long a round for a crowd takes for each of its members, up to two thirds of the lease.
+const INTERVAL_PER_NEIGHBOUR: Duration = Duration::from_millis(150);
 /// How often a silent neighbour is asked, counted over a whole lease.
-const QUESTIONS_PER_LEASE: u32 = 32;
+const QUESTIONS_PER_LEASE: u32 = 48;
 
 #[derive(Debug)]
 pub(super) struct Announcer {
@@ -84,7 +84,7 @@ impl Announcer {
             let once = if crowd.is_some() { std::mem::take(&mut self.unprobed) } else { Vec::new() };
             let targets = self.targets.iter().chain(&once);
             addresses.extend(targets.filter(|to| !(to.ip().is_loopback() && taken.contains(&to.port()))));
-            let for_crowd = (INTERVAL_PER_NEIGHBOUR * crowd.unwrap_or(0) as u32).min(self.lease / 2);
+            let for_crowd = (INTERVAL_PER_NEIGHBOUR * crowd.unwrap_or(0) as u32).min(self.lease / 3 * 2);
             let longest = self.longest_interval.max(for_crowd);
             self.interval = longest.min(self.interval + patience);
             self.due = now + self.interval.mul_f64(share);
@@ -97,7 +97,7 @@ impl Announcer {
     /// Has a neighbour whose announcement is overdue send it to us. Returns when to see to that again.
     pub(super) fn ask_if_silent(&self, peer: &Peer, now: Instant, outbox: &dyn Outbox) -> Instant {
         let overdue_at =
-            if peer.is_neighbour { peer.last_heard.get() + peer.info.lease / 5 * 3 } else { Instant::NEVER };
+            if peer.is_neighbour { peer.last_heard.get() + peer.info.lease / 10 * 7 } else { Instant::NEVER };
         if now < overdue_at {
             return overdue_at;
         }

@@ -60,8 +60,8 @@ fn start_together(size: usize) {
     let before = sim.traffic().packets;
     pass(&sim, 30 * SECOND);
     let idle = per_peer(sim.traffic().packets - before);
-    let rounds = 30.0 / (size as f64 / 10.0).clamp(3.0, 10.0);
-    assert!((rounds - 0.1..rounds * 1.34).contains(&idle), "{idle}");
+    let rounds = 30.0 / (size as f64 * 0.15).clamp(3.0, 20.0 * 2.0 / 3.0);
+    assert!((rounds - 0.5..rounds * 1.25 + 0.5).contains(&idle), "{idle}");
     assert!(members.iter().all(|(participant, ..)| participant.statistics().expired_peers == 0));
 }
 
