@@ -47,6 +47,9 @@ fn contents(number: u64) -> Vec<u8> {
     vec![number as u8; len]
 }
 
+/// A short-lived node, and what it holds.
+type PassingNode = (Node, Publisher<Parcel>, Subscription<Parcel>, Client<AddTwoInts>);
+
 struct Member {
     number: usize,
     node: Node,
@@ -56,8 +59,7 @@ struct Member {
     written: u64,
     calls: u64,
     nodes: u64,
-    /// The latest short-lived node, and what it holds.
-    passing: Option<(Node, Publisher<Parcel>, Subscription<Parcel>, Client<AddTwoInts>)>,
+    passing: Option<PassingNode>,
 }
 
 pub fn run(number: usize) -> Result<()> {
