@@ -36,7 +36,7 @@ impl Inbox for ParticipantCore {
             participant: self,
             sender: received.from,
             attachment,
-            now: Now { steady: now, wall: self.shared.runtime.wall_time() },
+            now: Now { steady: now, wall: self.shared.runtime.rough_times().wall },
             may_pause,
             followed: None,
             asked_writer: None,

@@ -57,15 +57,18 @@ pub(super) struct Typed<T> {
 impl<T: 'static> Typed<T> {
     /// A sample that cannot be decoded is counted and passed over.
     #[inline(always)]
-    pub(super) fn decode(&self, mut cached: CachedSample) -> Option<Sample<T>> {
-        let data = match self.take_value(&mut cached.payload, cached.info.writer) {
+    pub(super) fn decode(&self, CachedSample { mut payload, kind, info }: CachedSample) -> Option<Sample<T>> {
+        let data = match self.take_value(&mut payload, info.writer) {
             Some(data) => data,
-            None => {
-                let decoded = self.codec.decode(&cached.payload, cached.kind);
-                decoded.inspect_err(|error| self.core.report_undecodable(cached.info.writer, error)).ok()?
-            }
+            None => match self.codec.decode(&payload, kind) {
+                Ok(data) => data,
+                Err(error) => {
+                    self.core.report_undecodable(info.writer, &error);
+                    return None;
+                }
+            },
         };
-        Some(Sample { data, info: cached.info })
+        Some(Sample { data, info })
     }
 
     pub(super) fn lend(&self, sample: CachedSample) -> Loan<T> {

@@ -5,6 +5,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 use std::sync::Arc;
 
+use tracing::level_filters::LevelFilter;
+
 use super::Handle;
 use super::callback::{Failure, Record};
 use super::registry::Registry;
@@ -98,7 +100,8 @@ impl Job {
         if record.is_removed() {
             return None;
         }
-        let _span = tracing::trace_span!("callback", node = record.node.as_deref(), entity = record.name()).entered();
+        let span = || tracing::trace_span!("callback", node = record.node.as_deref(), entity = record.name()).entered();
+        let _span = (tracing::Level::TRACE <= LevelFilter::current()).then(span);
         // Read before the take, so that an item that comes just ahead of the close is not left behind.
         let closed = self.flag.is_closed();
         let outcome = (self.body)(taken);

@@ -144,7 +144,7 @@ impl Queue {
         self.round + u64::from(self.round_begun)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, slot: usize, lane: usize, rank: Rank, earliest_round: u64) {
         let round = if self.policy == Policy::Fair { earliest_round.max(self.round) } else { 0 };
         self.horizon = self.horizon.max(round);
@@ -163,7 +163,7 @@ impl Queue {
     }
 
     /// Whether [`pop`](Self::pop) would give something.
-    #[inline]
+    #[inline(always)]
     pub(super) fn has_runnable(&mut self) -> bool {
         while let Some(&first) = self.heap.peek() {
             let is_valid = self.valid[first.slot] == first.arrival;
@@ -209,7 +209,7 @@ impl Queue {
     }
 
     /// Has the best held ticket of a free lane stand for the others in the heap.
-    #[inline]
+    #[inline(always)]
     fn promote(&mut self, lane: usize) {
         if let Some(best) = self.lanes.get_mut(lane).filter(|lane| !lane.busy).and_then(|lane| lane.held.pop()) {
             self.heap.push(best);

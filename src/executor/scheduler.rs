@@ -79,11 +79,14 @@ impl Scheduler {
     }
 
     /// Unlocks, and wakes a sleeper if there is a callback to run or a deadline that nobody is keeping.
-    #[inline]
-    pub(super) fn hand_over(mut state: MutexGuard<'_, State>) {
-        if state.sleepers.is_empty() {
-            return;
+    #[inline(always)]
+    pub(super) fn hand_over(state: MutexGuard<'_, State>) {
+        if !state.sleepers.is_empty() {
+            Self::hand_over_to_sleeper(state);
         }
+    }
+
+    fn hand_over_to_sleeper(mut state: MutexGuard<'_, State>) {
         let sleeper = state.rouse();
         drop(state);
         if let Some(parker) = sleeper {

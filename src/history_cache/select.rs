@@ -65,9 +65,15 @@ impl HistoryCache {
     /// Takes the oldest sample.
     #[inline(always)]
     pub(crate) fn take_next(&mut self) -> Option<CachedSample> {
-        if self.queue.len == 0 { self.take_from_tail(0) } else { self.take_linked() }
+        if self.queue.len == 0 {
+            return self.take_from_tail(0);
+        }
+        // Taken apart, so that the outcome of both branches can stay in registers.
+        let CachedSample { payload, kind, info } = self.take_linked()?;
+        Some(CachedSample { payload, kind, info })
     }
 
+    #[inline(never)]
     fn take_linked(&mut self) -> Option<CachedSample> {
         let id = self.queue.oldest.get()?;
         let generation = self.samples[id].generations.total();

@@ -20,15 +20,15 @@ struct Anchor {
     nanos: u64,
     /// Nanoseconds per cycle over the interval that ended here, in units of [`UNIT_PACE`].
     measured_pace: u64,
-    /// The lesser of the last two measured, since a preemption between two readings inflates one. Zero until known.
+    /// The lesser of the last two measured, in case the counter jumped in one. Zero until known.
     pace: u64,
 }
 
 thread_local!(static ANCHOR: Cell<Anchor> = const { Cell::new(Anchor { cycles: 0, nanos: 0, measured_pace: 0, pace: 0 }) });
 
 thread_local! {
-    /// The last reading of the wall clock, and the start of the interval in which it was made.
-    static WALL: Cell<(u64, Now)> = const { Cell::new((0, Now { steady: Instant::ZERO, wall: Timestamp::from_nanos(0) })) };
+    /// The start of the interval in which the wall clock was last read, and how far it was ahead of the steady one.
+    static WALL: Cell<(u64, i64)> = const { Cell::new((0, 0)) };
 }
 
 #[inline]
@@ -41,9 +41,10 @@ fn cycles() -> u64 {
 #[inline]
 pub(super) fn estimate_now() -> Instant {
     let anchor = ANCHOR.with(Cell::get);
-    let elapsed = cycles().wrapping_sub(anchor.cycles);
+    let cycles = cycles();
+    let elapsed = cycles.wrapping_sub(anchor.cycles);
     if elapsed >= INTERVAL {
-        return renew(anchor);
+        return renew(anchor, cycles);
     }
     if anchor.pace == 0 {
         return system_now();
@@ -56,19 +57,23 @@ pub(super) fn estimate_now() -> Instant {
 pub(super) fn estimate_times(wall_time: impl FnOnce() -> Timestamp) -> Now {
     let steady = estimate_now();
     let Anchor { nanos: interval, pace, .. } = ANCHOR.get();
-    let (read_in, reading) = WALL.get();
-    if read_in == interval && pace != 0 {
-        return Now { steady, wall: reading.wall + (steady - reading.steady) };
+    let (read_in, ahead) = WALL.get();
+    if read_in == interval && pace != 0 && steady.as_nanos() - interval < INTERVAL {
+        return Now { steady, wall: Timestamp::from_nanos(ahead.wrapping_add_unsigned(steady.as_nanos())) };
     }
     // The wall clock first, so that estimates lag rather than lead, and the next reading is no step back.
-    let reading = Now { wall: wall_time(), steady: estimate_now() };
-    WALL.set((interval, reading));
-    reading
+    let now = Now { wall: wall_time(), steady: estimate_now() };
+    WALL.set((interval, now.wall.as_nanos().wrapping_sub_unsigned(now.steady.as_nanos())));
+    now
 }
 
 #[cold]
-fn renew(old: Anchor) -> Instant {
+fn renew(old: Anchor, before: u64) -> Instant {
     let (now, cycles) = (system_now(), cycles());
+    // The two readings are of one moment only if nothing came between them.
+    if cycles.wrapping_sub(before) > INTERVAL / 64 {
+        return now;
+    }
     let nanos = now.as_nanos();
     let pace = nanos.saturating_sub(old.nanos) as f64 / cycles.wrapping_sub(old.cycles) as f64;
     let measured_pace = if old.cycles == 0 || pace > 1.0 { 0 } else { (pace * UNIT_PACE as f64) as u64 };

@@ -74,9 +74,8 @@ impl Runtime for SystemRuntime {
         system_now()
     }
 
-    #[cfg(target_arch = "x86_64")]
     fn rough_now(&self) -> Instant {
-        super::cycles::estimate_now()
+        rough_system_now()
     }
 
     fn wall_time(&self) -> Timestamp {
@@ -113,6 +112,15 @@ impl Runtime for SystemRuntime {
 pub(crate) fn system_now() -> Instant {
     static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
     Instant::ZERO + ORIGIN.elapsed()
+}
+
+/// The same, as [`Runtime::rough_now`] gives it.
+#[inline]
+pub(crate) fn rough_system_now() -> Instant {
+    #[cfg(target_arch = "x86_64")]
+    return super::cycles::estimate_now();
+    #[cfg(not(target_arch = "x86_64"))]
+    system_now()
 }
 
 pub(crate) fn system() -> Arc<dyn Runtime> {

@@ -7,7 +7,7 @@ use super::{Reactor, SeatState};
 use crate::dds::{batching, hooks};
 use crate::time::Instant;
 use crate::transport::Poller;
-use crate::waitset::runtime::system_now;
+use crate::waitset::runtime::{rough_system_now, system_now};
 use crate::waitset::{Driver, Parker};
 
 /// Bounds a turn, so that a flood cannot keep a thread from its own work.
@@ -83,7 +83,7 @@ impl Reactor {
     fn drive(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) -> (bool, Instant) {
         let (mut has_looked, mut steps_when_due, mut for_others) = (false, 0, 0);
         loop {
-            let (now, has_followers) = (system_now(), self.followers.load(Relaxed) > 0);
+            let (now, has_followers) = (rough_system_now(), self.followers.load(Relaxed) > 0);
             let (spins, mut intake) = (self.busy_pollers.load(Relaxed) > 0, self.intake.lock());
             // If this thread leaves, the followers depend on a wake-up of the background thread.
             let step = intake.step(now, spins && !has_followers, || parker.is_notified());
@@ -97,7 +97,7 @@ impl Reactor {
                 Step::Idle if is_due => self.look(seat),
                 Step::Idle if for_others >= MAX_DELIVERIES_FOR_OTHERS => return (false, now),
                 Step::Idle if spins => self.spin(seat, parker),
-                Step::Idle => self.sleep(seat, parker, deadline, now),
+                Step::Idle => self.sleep(seat, parker, deadline),
                 Step::Received { had_samples, lagging, .. } => {
                     seat.steps_since_poll += 1;
                     if seat.steps_since_poll >= STEPS_BETWEEN_POLLS {
@@ -127,9 +127,11 @@ impl Reactor {
         self.look(seat);
     }
 
-    fn sleep(&self, seat: &mut Seat, parker: &Parker, deadline: Instant, now: Instant) {
+    fn sleep(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) {
         // A hook may have written.
         batching::before_wait();
+        // By an estimate, a timer that has rung could seem still to come.
+        let now = system_now();
         if seat.rings_at <= now {
             seat.rings_at = Instant::NEVER;
         }

@@ -261,7 +261,10 @@ impl ReaderCore {
 
     #[inline(always)]
     pub(crate) fn take_next(&self) -> Option<CachedSample> {
-        self.access(|store| store.cache.take_next())
+        self.access(
+            #[inline(always)]
+            |store| store.cache.take_next(),
+        )
     }
 
     /// Looks at the cache, changing nothing.

@@ -189,7 +189,8 @@ impl WriterCore {
             runtime.rough_times()
         };
         entry.change.source_time.get_or_insert(now.wall);
-        if state.duties.is_none() && state.rtps.would_keep_nothing() && self.pass_to_local_readers(state, entry, now) {
+        let is_plain = state.duties.is_none() && entry.tailoring.is_none();
+        if is_plain && state.rtps.would_keep_nothing() && self.pass_to_local_readers(state, entry, now) {
             return Ok(state.rtps.pass_over());
         }
         self.write_to_history(state, entry, now)
@@ -200,13 +201,14 @@ impl WriterCore {
     fn pass_to_local_readers(&self, State { rtps, local, .. }: &mut State, entry: &mut Entry, now: Now) -> bool {
         let (change, count) = (&mut entry.change, local.len());
         change.sequence = rtps.history().last() + 1;
-        entry.tailoring.is_none()
-            && (1..).zip(local).all(|(position, reader)| {
-                let offer = |change: &mut Change| reader.core.offer_local(self.guid(), change, 0, now);
-                let is_taken = if position == count { offer(change) } else { offer(&mut change.clone()) };
-                reader.next += SequenceNumber::from(is_taken);
-                is_taken
-            })
+        for (position, reader) in (1..).zip(local) {
+            let offer = |change: &mut Change| reader.core.offer_local(self.guid(), change, 0, now);
+            if !if position == count { offer(change) } else { offer(&mut change.clone()) } {
+                return false;
+            }
+            reader.next += 1;
+        }
+        true
     }
 
     #[inline]

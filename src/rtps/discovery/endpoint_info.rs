@@ -49,6 +49,7 @@ impl EndpointInfo {
     }
 
     /// Whether its type has a key.
+    #[inline]
     pub fn is_keyed(&self) -> bool {
         self.guid.entity.is_keyed()
     }

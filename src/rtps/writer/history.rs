@@ -151,13 +151,18 @@ impl History {
             self.remove(displaced);
         }
         self.last += 1;
-        entry.change.sequence = self.last;
         if self.tracks_instances() {
             self.instances.entry(entry.instance).or_default().push(self.last);
         }
         self.len += 1;
         self.bytes += entry.change.payload.size();
-        self.slots.push_back(Slot { sequence: self.last, entry: Some(std::mem::take(entry)) });
+        // Moved field by field and filled in place: a wide copy of fields that were just written stalls the processor.
+        self.slots.push_back(Slot { sequence: self.last, entry: None });
+        let Change { kind, source_time, key_hash, key_only, .. } = entry.change;
+        let (payload, extras) = (std::mem::take(&mut entry.change.payload), entry.change.extras.take());
+        let change = Change { sequence: self.last, kind, source_time, key_hash, payload, key_only, extras };
+        let stored = Entry { change, instance: entry.instance, tailoring: entry.tailoring.take() };
+        self.slots.back_mut().expect("a slot was just added").entry = Some(stored);
         self.last
     }
 
