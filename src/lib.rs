@@ -26,6 +26,7 @@
 extern crate self as spindle;
 
 // Each module uses only those before it.
+mod bulk;
 mod spelling;
 mod sync;
 pub mod time;

@@ -4,6 +4,7 @@ use super::encoder::Rules;
 use super::fault::{Fault, Outcome, check_bound};
 use super::field::Number;
 use super::short;
+use crate::bulk;
 
 /// A sample's sequences may take this much memory when decoded, plus a multiple of the payload's size.
 const MEMORY_ALLOWANCE: usize = 16 << 20;
@@ -85,7 +86,7 @@ impl<'a> Decoder<'a> {
             *values = Vec::with_capacity(count);
         }
         match bytemuck::try_cast_slice(bytes) {
-            Ok(aligned) => values.extend_from_slice(aligned),
+            Ok(aligned) => bulk::extend(values, aligned),
             Err(_) => N::extend_from_bytes(values, bytes),
         }
         self.restore_order(values);
@@ -96,7 +97,7 @@ impl<'a> Decoder<'a> {
     pub(crate) fn units_into(&mut self, unit: usize, count: usize, bytes: &mut Vec<u8>) -> Outcome {
         bytes.clear();
         if count > 0 {
-            bytes.extend_from_slice(self.take(unit, count.saturating_mul(unit))?);
+            bulk::extend(bytes, self.take(unit, count.saturating_mul(unit))?);
         }
         self.rules.reorder(unit, bytes);
         Ok(())

@@ -6,6 +6,8 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use bytemuck::Pod;
 
+use crate::bulk;
+
 /// Padding is written as one store of this width, which costs less than a fill of the exact one.
 const WIDEST_PADDING: usize = 8;
 
@@ -84,7 +86,7 @@ fn append_near_the_end(out: &mut Vec<u8>, padding: usize, head: &[u8], body: &[u
     if out.capacity() - out.len() < length {
         out.reserve(length + TAIL_ROOM);
     }
-    parts.iter().for_each(|part| out.extend_from_slice(part));
+    parts.iter().for_each(|part| bulk::extend(out, part));
 }
 
 /// Fills the start of `target` with `source`, which up to 32 bytes takes two moves that may overlap.
@@ -111,7 +113,7 @@ fn copy(source: &[u8], target: &mut [MaybeUninit<u8>]) {
     } else if source.len() <= 32 {
         both_ends::<u128>(source, target);
     } else {
-        target.write_copy_of_slice(source);
+        bulk::initialize(target, source);
     }
 }
 

@@ -13,12 +13,24 @@ static THREADS: AtomicU64 = AtomicU64::new(1);
 
 thread_local! {
     static MARK: Cell<u64> = Cell::new(THREADS.fetch_add(1, Relaxed).wrapping_mul(MARKS_PER_THREAD));
+    static HAS_WRITTEN: Cell<bool> = const { Cell::new(false) };
     static OPEN: RefCell<Vec<Weak<WriterCore>>> = const { RefCell::new(Vec::new()) };
 }
 
 #[inline]
 pub(super) fn mark() -> WaitMark {
     WaitMark(MARK.get())
+}
+
+#[inline]
+pub(super) fn note_remote_write() {
+    HAS_WRITTEN.set(true);
+}
+
+/// Whether this thread has written to another participant since it last asked.
+#[inline]
+pub(super) fn take_has_written() -> bool {
+    HAS_WRITTEN.replace(false)
 }
 
 /// Notes that this thread has begun to batch on `writer`.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use smallvec::SmallVec;
 
+use crate::bulk;
 use crate::cdr::{Codec, EncodeError, PayloadKind, Representation};
 use crate::payload::{Payload, PayloadBuffer};
 use crate::transport::shm::SharedBuffer;
@@ -83,7 +84,7 @@ impl Layout {
     fn place(&mut self, at: usize, array: &[u8], size_hint: usize) {
         let (start, end) = (at + self.array_bytes, at + self.array_bytes + array.len());
         if let Some(buffer) = self.room(end, size_hint.max(end) + TAIL_ROOM) {
-            buffer[start..end].copy_from_slice(array);
+            bulk::copy(&mut buffer[start..end], array);
         }
         self.arrays.push((at, array.len()));
         self.array_bytes += array.len();

@@ -88,13 +88,14 @@ impl HistoryCache {
             && self.find(key).is_some_and(|id| {
                 let instance = &self.instances[id];
                 let is_unread = |oldest| self.samples[oldest].state == SampleState::NotRead;
-                instance.depth() + self.tail.len_of(id) >= self.rules.depth
+                // With a tail the cache holds no more than one depth, so an instance at its depth has all of it.
+                instance.depth() + self.tail_of_only(id) >= self.rules.depth
                     && instance.queue.oldest.get().is_none_or(is_unread)
             })
     }
 
     /// Applies a change to the instance `key`, moving the payload and extras out of it unless the cache is full.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, source: &Source, key: KeyHash, change: &mut Change, now: Now) -> Insertion {
         if self.append(source, key, change, now) {
             Insertion::Stored
@@ -183,7 +184,6 @@ impl HistoryCache {
                 return Insertion::Dropped(Dropped::TimeFiltered);
             }
         }
-        self.tail.open(id, key, source.guid);
         self.store(id, content, now.steady)
     }
 

@@ -123,6 +123,13 @@ impl Instance {
         }
     }
 
+    /// Whether one more sample from `writer` would change none of its states.
+    #[inline]
+    pub(super) fn expects(&self, writer: Guid) -> bool {
+        (self.state, self.view) == (InstanceState::Alive, ViewState::NotNew)
+            && self.writers.iter().any(|known| known.writer == writer)
+    }
+
     /// Whether `source` outranks every other punctual writer. All readers give a tie to the lower GUID.
     pub(super) fn yields_to(&self, source: &Source) -> bool {
         let rank = (source.strength, Reverse(source.guid));

@@ -16,7 +16,7 @@ mod tail;
 mod tests;
 mod timers;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::BuildHasher;
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ use queue::{Content, Links, OF_READER, Queue, Sample};
 pub(crate) use select::{Access, CachedSample, Scope, Selector, Ticket};
 use state::{COMBINATIONS, Combinations};
 pub use state::{InstanceState, SampleInfo, SampleState, States, ViewState};
-use tail::Tail;
+use tail::Waiting;
 use timers::Timer;
 
 /// Makes the key payload of a whole sample.
@@ -58,7 +58,7 @@ struct Rules {
     purge_no_writers: Duration,
     /// Whether any rule needs the instances' `Timing`.
     timed: bool,
-    /// While the cache holds fewer samples than this, no rule has a say on the next from the same writer.
+    /// While the cache holds fewer samples than this, no rule has a say on one more.
     plain_room: usize,
 }
 
@@ -66,7 +66,7 @@ pub(crate) struct HistoryCache {
     rules: Rules,
     samples: Arena<Sample>,
     queue: Queue<OF_READER>,
-    tail: Tail,
+    tail: VecDeque<Waiting>,
     notices: usize,
     bytes: usize,
     arrivals: u64,
@@ -117,7 +117,7 @@ impl HistoryCache {
             rules,
             samples: Arena::new(),
             queue: Queue::EMPTY,
-            tail: Tail::new(),
+            tail: VecDeque::new(),
             notices: 0,
             bytes: 0,
             arrivals: 0,

@@ -95,10 +95,8 @@ impl HistoryCache {
         if !self.holds(selector.states) {
             return;
         }
-        if self.queue.len == 0
-            && access == Access::Take
-            && matches!((selector.scope, selector.among), (Scope::All, None))
-        {
+        let takes_oldest = access == Access::Take && matches!((selector.scope, selector.among), (Scope::All, None));
+        if takes_oldest && self.queue.len == 0 && self.by_key.len() == 1 {
             let ranks = (0..self.tail.len().min(selector.max) as u32).rev();
             return ranks.filter_map(|rank| self.take_from_tail(rank)).for_each(out);
         }

@@ -10,6 +10,8 @@ pub(crate) use pool::trim_spare_buffers;
 // With no weak count, a sole owner is found out by a plain load.
 use triomphe::{Arc, UniqueArc};
 
+use crate::bulk;
+
 /// An immutable serialized sample, encapsulation header included. Clones share the bytes.
 #[derive(Clone, Default)]
 pub(crate) struct Payload(Option<Arc<Body>>);
@@ -42,7 +44,7 @@ impl Payload {
             return Self::default();
         }
         let mut body = pool::take(bytes.len());
-        body.bytes.extend_from_slice(bytes);
+        bulk::extend(&mut body.bytes, bytes);
         Self(Some(body.shareable()))
     }
 

@@ -9,6 +9,7 @@ use super::source::Source;
 use crate::dds::environment::{Bookmark, Progress};
 use crate::payload::Payload;
 use crate::time::Instant;
+use crate::transport::shm::Receiver;
 use crate::transport::{RECEIVE_BUFFER_LEN, Received};
 
 /// After this long with datagrams left over, the receiver is not keeping up. Pausing then would only serve
@@ -115,6 +116,11 @@ impl Intake {
     /// Whether a ring may get or hold a record of which no poll will tell.
     pub(super) fn owes_a_look(&self) -> bool {
         self.owes_a_look
+    }
+
+    /// Whether any peer writes to a ring.
+    pub(super) fn has_rings(&self) -> bool {
+        self.sources.values().any(|source| source.rings().is_some_and(Receiver::has_links))
     }
 
     /// Queues the sources whose rings hold records, and says whether any source is queued.

@@ -1,5 +1,6 @@
 //! The I/O that all real participants of a process share: one poll for waiting threads, and one background thread.
 
+mod anticipation;
 mod background;
 mod intake;
 mod lookout;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
+use super::anticipation::Anticipation;
 use super::intake::Step;
 use super::{Reactor, SeatState};
 use crate::dds::{batching, hooks};
@@ -26,18 +27,25 @@ pub(super) struct Seat {
     steps_since_poll: u32,
     /// Whether the last step left something of which no poll will tell.
     owes_a_look: bool,
+    anticipation: Anticipation,
 }
 
 impl Seat {
     pub(super) fn new(poller: Poller) -> Self {
-        Self { poller, rings_at: Instant::NEVER, steps_since_poll: 0, owes_a_look: false }
+        Self {
+            poller,
+            rings_at: Instant::NEVER,
+            steps_since_poll: 0,
+            owes_a_look: false,
+            anticipation: Anticipation::default(),
+        }
     }
 }
 
 impl Driver for Reactor {
     fn park(&self, parker: &Parker, deadline: Instant) {
         batching::before_wait();
-        if self.in_seat(|seat| self.drive(seat, parker, deadline)) {
+        if self.in_seat(|seat| self.wait(seat, parker, deadline)) {
             return;
         }
         self.followers.fetch_add(1, SeqCst);
@@ -79,12 +87,24 @@ impl Reactor {
         });
     }
 
+    /// [Drives](Self::drive), and stays awake at first if an answer is likely to come at once.
+    fn wait(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) -> (bool, Instant) {
+        if deadline == Instant::ZERO || !batching::take_has_written() {
+            return self.drive(seat, parker, deadline, Instant::ZERO);
+        }
+        let wait = seat.anticipation.begin(rough_system_now());
+        let (is_over, now) = self.drive(seat, parker, deadline, wait.awake_until);
+        seat.anticipation.end(wait, if parker.is_notified() { now } else { Instant::NEVER });
+        (is_over, now)
+    }
+
     /// Does I/O until the wait is over, or until another thread has more use for the seat. Says which, and when.
-    fn drive(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) -> (bool, Instant) {
+    fn drive(&self, seat: &mut Seat, parker: &Parker, deadline: Instant, awake_until: Instant) -> (bool, Instant) {
         let (mut has_looked, mut steps_when_due, mut for_others) = (false, 0, 0);
         loop {
             let (now, has_followers) = (rough_system_now(), self.followers.load(Relaxed) > 0);
-            let (spins, mut intake) = (self.busy_pollers.load(Relaxed) > 0, self.intake.lock());
+            let busy_polls = self.busy_pollers.load(Relaxed) > 0;
+            let (spins, mut intake) = (busy_polls || now < awake_until, self.intake.lock());
             // If this thread leaves, the followers depend on a wake-up of the background thread.
             let step = intake.step(now, spins && !has_followers, || parker.is_notified());
             seat.owes_a_look = step == Step::Paused || intake.owes_a_look();
@@ -96,7 +116,7 @@ impl Reactor {
                 Step::Idle if is_due && has_looked => return (true, now),
                 Step::Idle if is_due => self.look(seat),
                 Step::Idle if for_others >= MAX_DELIVERIES_FOR_OTHERS => return (false, now),
-                Step::Idle if spins => self.spin(seat, parker),
+                Step::Idle if spins => self.spin(seat, parker, busy_polls),
                 Step::Idle => self.sleep(seat, parker, deadline),
                 Step::Received { had_samples, lagging, .. } => {
                     seat.steps_since_poll += 1;
@@ -115,15 +135,17 @@ impl Reactor {
         }
     }
 
-    fn spin(&self, seat: &mut Seat, parker: &Parker) {
+    fn spin(&self, seat: &mut Seat, parker: &Parker, yields: bool) {
         batching::before_wait();
         let mut intake = self.intake.lock();
-        if (0..SPINS_BETWEEN_POLLS).any(|_| parker.is_notified() || intake.look_at_rings()) {
+        if intake.has_rings() && (0..SPINS_BETWEEN_POLLS).any(|_| parker.is_notified() || intake.look_at_rings()) {
             return;
         }
         drop(intake);
-        // The sender may be waiting for this very core.
-        std::thread::yield_now();
+        // The sender may be waiting for this very core. A short spin rather fails than lose it for a whole time slice.
+        if yields {
+            std::thread::yield_now();
+        }
         self.look(seat);
     }
 

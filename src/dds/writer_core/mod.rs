@@ -220,6 +220,9 @@ impl WriterCore {
         }
         let was_batching = state.rtps.is_batching();
         let sequence = state.rtps.write(entry, now.steady, mark);
+        if state.rtps.has_remote_readers() {
+            batching::note_remote_write();
+        }
         if !state.local.is_empty() {
             self.serve_local_readers(state, now);
         }

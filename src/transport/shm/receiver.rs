@@ -146,6 +146,10 @@ impl Receiver {
         }
     }
 
+    pub(crate) fn has_links(&self) -> bool {
+        !self.links.is_empty()
+    }
+
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.links.iter().all(|link| link.ring.is_empty())
