@@ -9,7 +9,7 @@ use bytemuck::Pod;
 
 const PAGE: usize = 4096;
 /// glibc copies this much with vector moves, which have no such trouble.
-const PIECE: usize = 2048;
+pub(crate) const PIECE: usize = 2048;
 
 #[inline]
 fn is_slow<T, U>(target: *const T, source: &[U]) -> bool {

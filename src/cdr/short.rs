@@ -112,6 +112,8 @@ fn copy(source: &[u8], target: &mut [MaybeUninit<u8>]) {
         }
     } else if source.len() <= 32 {
         both_ends::<u128>(source, target);
+    } else if source.len() <= bulk::PIECE {
+        target.write_copy_of_slice(source);
     } else {
         bulk::initialize(target, source);
     }

@@ -60,12 +60,18 @@ impl<T: 'static> Reader<T> {
     }
 
     /// Removes and returns the oldest sample.
-    // Inlined, it builds only as much of the info as the caller reads.
-    #[inline(always)]
+    #[inline]
     pub fn take_next(&self) -> Option<Sample<T>> {
+        std::iter::from_fn(|| self.core().take_next()).find_map(|cached| self.typed.decode(cached))
+    }
+
+    /// The same, without the work of making its info.
+    #[inline(always)]
+    pub(crate) fn take_data(&self) -> Option<T> {
         loop {
-            if let Some(sample) = self.typed.decode(self.core().take_next()?) {
-                return Some(sample);
+            let (payload, kind, writer) = self.core().take_bare()?;
+            if let Some(data) = self.typed.value_of(payload, kind, writer) {
+                return Some(data);
             }
         }
     }

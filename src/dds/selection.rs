@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use super::reader_core::ReaderCore;
 use super::{SampleInfo, States};
-use crate::cdr::{Codec, DecodeError, KeyHash};
+use crate::cdr::{Codec, DecodeError, KeyHash, PayloadKind};
 use crate::history_cache::{Access, CachedSample, Scope, Selector};
+use crate::payload::Payload;
+use crate::rtps::Guid;
 use crate::waitset::Signal;
 
 /// A value and what is known about it.
@@ -55,20 +57,18 @@ pub(super) struct Typed<T> {
 }
 
 impl<T: 'static> Typed<T> {
+    #[inline]
+    pub(super) fn decode(&self, CachedSample { payload, kind, info }: CachedSample) -> Option<Sample<T>> {
+        Some(Sample { data: self.value_of(payload, kind, info.writer)?, info })
+    }
+
     /// A sample that cannot be decoded is counted and passed over.
     #[inline(always)]
-    pub(super) fn decode(&self, CachedSample { mut payload, kind, info }: CachedSample) -> Option<Sample<T>> {
-        let data = match self.take_value(&mut payload, info.writer) {
-            Some(data) => data,
-            None => match self.codec.decode(&payload, kind) {
-                Ok(data) => data,
-                Err(error) => {
-                    self.core.report_undecodable(info.writer, &error);
-                    return None;
-                }
-            },
-        };
-        Some(Sample { data, info })
+    pub(super) fn value_of(&self, mut payload: Payload, kind: PayloadKind, writer: Guid) -> Option<T> {
+        if let Some(value) = self.take_value(&mut payload, writer) {
+            return Some(value);
+        }
+        self.codec.decode(&payload, kind).map_err(|error| self.core.report_undecodable(writer, &error)).ok()
     }
 
     pub(super) fn lend(&self, sample: CachedSample) -> Loan<T> {

@@ -49,10 +49,17 @@ struct Tickets {
 }
 
 impl Tickets {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, ticket: Ticket) {
+        if self.first.is_none() && self.rest.is_empty() {
+            self.first = Some(ticket)
+        } else {
+            self.push_among_others(ticket)
+        }
+    }
+
+    fn push_among_others(&mut self, ticket: Ticket) {
         match &mut self.first {
-            None if self.rest.is_empty() => self.first = Some(ticket),
             Some(first) if ticket < *first => self.rest.push(Reverse(mem::replace(first, ticket))),
             _ => self.rest.push(Reverse(ticket)),
         }

@@ -63,14 +63,18 @@ impl Selector<'_> {
 
 impl HistoryCache {
     /// Takes the oldest sample.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn take_next(&mut self) -> Option<CachedSample> {
+        if self.queue.len == 0 { self.take_from_tail(0) } else { self.take_linked() }
+    }
+
+    /// The same for a caller that wants no info but the writer.
+    #[inline(always)]
+    pub(crate) fn take_bare(&mut self) -> Option<(Payload, PayloadKind, Guid)> {
         if self.queue.len == 0 {
-            return self.take_from_tail(0);
+            return self.pop_tail().map(|oldest| (oldest.payload, PayloadKind::Sample, oldest.writer));
         }
-        // Taken apart, so that the outcome of both branches can stay in registers.
-        let CachedSample { payload, kind, info } = self.take_linked()?;
-        Some(CachedSample { payload, kind, info })
+        self.take_linked().map(|CachedSample { payload, kind, info }| (payload, kind, info.writer))
     }
 
     #[inline(never)]

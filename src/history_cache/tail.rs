@@ -21,9 +21,9 @@ use crate::time::{Instant, Now, Timestamp};
 const KEPT_CAPACITY: usize = 8192;
 
 pub(super) struct Waiting {
-    payload: Payload,
+    pub payload: Payload,
     instance: Id,
-    writer: Guid,
+    pub writer: Guid,
     sequence: SequenceNumber,
     source_time: Timestamp,
     reception_time: Timestamp,
@@ -69,11 +69,12 @@ impl HistoryCache {
     }
 
     #[inline(always)]
-    fn pop_tail(&mut self) -> Option<Waiting> {
+    pub(super) fn pop_tail(&mut self) -> Option<Waiting> {
         if self.tail.len() == 1 && self.tail.capacity() > KEPT_CAPACITY {
             self.tail.shrink_to(KEPT_CAPACITY);
         }
-        self.tail.pop_front().inspect(|oldest| self.bytes -= oldest.payload.size())
+        self.bytes -= self.tail.front()?.payload.size();
+        self.tail.pop_front()
     }
 
     pub(super) fn combinations_in_tail(&self) -> Combinations {

@@ -38,7 +38,7 @@ fn most_at_hand(class: usize) -> usize {
 }
 
 /// An empty buffer with room for `capacity` bytes.
-#[inline]
+#[inline(always)]
 pub(super) fn take(capacity: usize) -> Spare {
     let capacity = capacity.max(SMALLEST).next_power_of_two();
     let class = class_of(capacity);
@@ -47,7 +47,12 @@ pub(super) fn take(capacity: usize) -> Spare {
         let own = at_hand.get_mut(class)?;
         own.pop().or_else(|| fetch(class, own))
     });
-    spare.ok().flatten().unwrap_or_else(|| UniqueArc::new(Body { bytes: Vec::with_capacity(capacity), holder: None }))
+    spare.ok().flatten().unwrap_or_else(|| allocate(capacity))
+}
+
+#[cold]
+fn allocate(capacity: usize) -> Spare {
+    UniqueArc::new(Body { bytes: Vec::with_capacity(capacity), holder: None })
 }
 
 #[inline]

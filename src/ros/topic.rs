@@ -205,7 +205,7 @@ impl<T: 'static> Subscription<T> {
     /// Takes the oldest message, if there is one.
     #[inline]
     pub fn take(&self) -> Option<T> {
-        self.0.take_next().map(|sample| sample.data)
+        self.0.take_data()
     }
 
     /// Takes the oldest message with its publisher, sequence number and timestamps.

@@ -19,8 +19,9 @@ use super::group::{self, Stage};
 use super::hooks::{self, Hook};
 use super::status::Board;
 use super::{EndpointInfo, Losses, SampleInfo, Status};
-use crate::cdr::TopicType;
+use crate::cdr::{PayloadKind, TopicType};
 use crate::history_cache::{CachedSample, HistoryCache, KeyExtractor};
+use crate::payload::Payload;
 use crate::qos::Reliability;
 use crate::rtps::reader::{self, Sink};
 use crate::rtps::wire::{Malformed, Run, Submessage};
@@ -259,11 +260,17 @@ impl ReaderCore {
         self.feed(state, self.shared.now(), |_, intake| intake.advance_cache());
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn take_next(&self) -> Option<CachedSample> {
+        self.access(|store| store.cache.take_next())
+    }
+
+    /// See [`HistoryCache::take_bare`].
+    #[inline(always)]
+    pub(super) fn take_bare(&self) -> Option<(Payload, PayloadKind, Guid)> {
         self.access(
             #[inline(always)]
-            |store| store.cache.take_next(),
+            |store| store.cache.take_bare(),
         )
     }
 

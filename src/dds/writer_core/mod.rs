@@ -37,6 +37,9 @@ const WINDOW_BYTES: usize = 4 << 20;
 const BATCH_ALARM_SLACK: Duration = Duration::from_micros(40);
 const ROOM: &str = "room in the history, which a reader that is slow or gone has filled,";
 
+/// The outcome of a write. With its error boxed, it stays in registers.
+type Written = std::result::Result<SequenceNumber, Box<Error>>;
+
 /// Picks the readers that get a change's second payload.
 pub(crate) type WantsVariant = fn(&EndpointInfo) -> bool;
 
@@ -136,13 +139,13 @@ impl WriterCore {
     /// Writes `entry`, stamped with the time unless it has one, waiting up to `patience` for room in the history.
     #[inline]
     pub(crate) fn write(&self, mut entry: Entry, patience: Duration) -> Result<SequenceNumber> {
-        self.write_from(&mut entry, patience)
+        self.write_from(&mut entry, patience).map_err(|error| *error)
     }
 
     #[inline(never)]
-    fn write_from(&self, entry: &mut Entry, patience: Duration) -> Result<SequenceNumber> {
+    fn write_from(&self, entry: &mut Entry, patience: Duration) -> Written {
         if entry.change.payload.size() > MAX_SAMPLE_SIZE {
-            return Err(self.too_large(entry.change.payload.size()));
+            return Err(self.too_large(entry.change.payload.size()).into());
         }
         let mut state = self.state.lock();
         let was_batching = state.rtps.is_batching();
@@ -172,15 +175,15 @@ impl WriterCore {
 
     /// Empties `entry` into the history, unless that is full.
     #[inline(always)]
-    fn try_write(&self, state: &mut State, entry: &mut Entry) -> Option<Result<SequenceNumber>> {
+    fn try_write(&self, state: &mut State, entry: &mut Entry) -> Option<Written> {
         if state.closed {
-            return Some(Err(Error::Shutdown));
+            return Some(Err(Error::Shutdown.into()));
         }
-        state.rtps.history().has_room(&entry.instance).then(|| self.write_now(state, entry))
+        if state.rtps.history().has_room(&entry.instance) { Some(self.write_now(state, entry)) } else { None }
     }
 
     #[inline(always)]
-    fn write_now(&self, state: &mut State, entry: &mut Entry) -> Result<SequenceNumber> {
+    fn write_now(&self, state: &mut State, entry: &mut Entry) -> Written {
         let runtime = &*self.shared.runtime;
         // Where timestamps decide the order, an estimate will not do.
         let now = if self.info.qos.destination_order == DestinationOrder::BySource {
@@ -203,7 +206,8 @@ impl WriterCore {
         change.sequence = rtps.history().last() + 1;
         for (position, reader) in (1..).zip(local) {
             let offer = |change: &mut Change| reader.core.offer_local(self.guid(), change, 0, now);
-            if !if position == count { offer(change) } else { offer(&mut change.clone()) } {
+            let is_taken = if position == count { offer(change) } else { offer(&mut change.clone()) };
+            if !is_taken {
                 return false;
             }
             reader.next += 1;
@@ -212,7 +216,7 @@ impl WriterCore {
     }
 
     #[inline]
-    fn write_to_history(&self, state: &mut State, entry: &mut Entry, now: Now) -> Result<SequenceNumber> {
+    fn write_to_history(&self, state: &mut State, entry: &mut Entry, now: Now) -> Written {
         let (runtime, mark) = (&*self.shared.runtime, batching::mark());
         if let Some(duties) = &mut state.duties {
             duties.before_write(entry, state.rtps.history().last() + 1, now)?;
@@ -246,15 +250,15 @@ impl WriterCore {
     }
 
     #[cold]
-    fn write_when_room(&self, entry: &mut Entry, patience: Duration) -> Result<SequenceNumber> {
+    fn write_when_room(&self, entry: &mut Entry, patience: Duration) -> Written {
         if self.info.qos.durability != Durability::Volatile
             && !self.info.is_keyed()
             && self.info.qos.lifespan == Duration::MAX
         {
             let topic = &self.info.topic;
-            return Err(Error::Limit(format!(
+            return Err(Box::new(Error::Limit(format!(
                 "the durable history of {topic:?} is full; use keep-last, or raise max_samples and max_bytes"
-            )));
+            ))));
         }
         self.request_acknowledgments();
         self.wait(patience, ROOM, |state| self.try_write(state, entry))?

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry as MapEntry;
+use std::mem::swap;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
@@ -158,11 +159,16 @@ impl History {
         self.bytes += entry.change.payload.size();
         // Moved field by field and filled in place: a wide copy of fields that were just written stalls the processor.
         self.slots.push_back(Slot { sequence: self.last, entry: None });
-        let Change { kind, source_time, key_hash, key_only, .. } = entry.change;
-        let (payload, extras) = (std::mem::take(&mut entry.change.payload), entry.change.extras.take());
-        let change = Change { sequence: self.last, kind, source_time, key_hash, payload, key_only, extras };
-        let stored = Entry { change, instance: entry.instance, tailoring: entry.tailoring.take() };
-        self.slots.back_mut().expect("a slot was just added").entry = Some(stored);
+        let stored = self.slots.back_mut().expect("a slot was just added").entry.insert(Entry::default());
+        let (from, to) = (&mut entry.change, &mut stored.change);
+        (to.sequence, to.kind, to.key_only) = (self.last, from.kind, from.key_only);
+        if let Some(time) = from.source_time {
+            to.source_time = Some(time);
+        }
+        (to.key_hash, stored.instance) = (from.key_hash, entry.instance);
+        swap(&mut to.payload, &mut from.payload);
+        swap(&mut to.extras, &mut from.extras);
+        swap(&mut stored.tailoring, &mut entry.tailoring);
         self.last
     }
 
@@ -170,8 +176,8 @@ impl History {
     #[inline]
     pub(super) fn settle(&mut self, frontier: SequenceNumber) {
         if !self.retention.durable {
-            while self.slots.front().is_some_and(|slot| slot.sequence < frontier) {
-                self.remove_at(0);
+            if self.first() < frontier {
+                self.remove_first(self.position(frontier));
             }
         } else if self.retention.keyed {
             self.forget_ended_instances(frontier);
@@ -231,14 +237,32 @@ impl History {
 
     #[inline]
     fn remove_at(&mut self, index: usize) {
-        let Slot { sequence, entry: Some(Entry { ref change, instance, .. }) } = self.slots[index] else { return };
+        self.discount(index);
+        self.slots[index].entry = None;
+        self.sweep();
+    }
+
+    /// Empties the first `count` slots. Counting them all out first lets the loads of their payloads overlap.
+    fn remove_first(&mut self, count: usize) {
+        (0..count).for_each(|index| self.discount(index));
+        self.slots.drain(..count);
+        self.sweep();
+    }
+
+    #[inline(always)]
+    fn discount(&mut self, index: usize) {
+        let Slot { sequence, entry: Some(Entry { change, instance, .. }) } = &self.slots[index] else { return };
         self.len -= 1;
         self.bytes -= change.payload.size();
-        self.slots[index].entry = None;
         if self.tracks_instances() {
-            self.untrack(instance, sequence);
+            self.untrack(*instance, *sequence);
         }
-        while self.slots.pop_front_if(|slot| slot.entry.is_none()).is_some() {}
+    }
+
+    fn sweep(&mut self) {
+        while self.slots.front().is_some_and(|slot| slot.entry.is_none()) {
+            self.slots.pop_front();
+        }
         if self.slots.len() > 2 * self.len + 16 {
             self.slots.retain(|slot| slot.entry.is_some());
         }
