@@ -83,7 +83,8 @@ impl Lookout {
         all.retain(|known| known.strong_count() > 0);
         all.push(lookout.this.clone());
         drop(all);
-        // The first list was made before anything watched. The next subscribes, and then lists.
+        reactor.subscribe_to_interfaces();
+        // The first list was made before anything watched.
         lookout.look_in(SETTLING_TIME);
         if network.static_peers.iter().any(|peer| peer.name.is_some()) {
             let (this, resolver, starter) = (lookout.this.clone(), lookout.resolver.clone(), Arc::<Parker>::default());
