@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Instant;
 
 use serde_json::Value;
-use spindle::msgs::std_msgs::String as Text;
+use spindle::msgs::std_msgs::{String as Text, UInt8MultiArray};
 use spindle::prelude::*;
 
 use crate::harness::{Host, PATIENCE, Peer, Process, Switch, isolated, shell};
@@ -73,17 +73,19 @@ fn four_mebibytes_cross_a_tenth_lost_between_our_own_on_untuned_buffers() {
     isolated(|| {
         let (switch, [far]) = network();
         switch.drop_frames("ip protocol udp numgen random mod 10 0");
-        let perf = |arguments: &str| {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_spindle"));
-            command.args(["perf", "--json"]).args(arguments.split(' '));
-            command.env("SPINDLE_SOCKET_BUFFER", UNTUNED_BUFFER.to_string());
-            command
-        };
-        let report = |process: Process| serde_json::from_str::<Value>(process.finish().last().unwrap()).unwrap();
-        let subscriber = Process::start(&mut far.command(&perf("sub")));
-        let sent = report(Process::start(&mut perf("pub --size 4194304 --seconds 1")));
-        let received = report(subscriber);
-        assert_eq!((&received["received"], &received["lost"]), (&sent["published"], &Value::from(0)));
+        let node = node_with(Config::default().socket_buffer(UNTUNED_BUFFER));
+        let publisher = node.publisher::<UInt8MultiArray>("large").unwrap();
+        let mut echo = Command::new(env!("CARGO_BIN_EXE_spindle"));
+        echo.args(["topic", "echo", "/large"]).env("SPINDLE_SOCKET_BUFFER", UNTUNED_BUFFER.to_string());
+        let mut listener = Process::start(&mut far.command(&echo));
+        publisher.wait_for_subscriptions(1, PATIENCE).unwrap();
+        let mut sample = UInt8MultiArray { data: vec![7; 4 << 20], ..Default::default() };
+        for number in 1..=2 {
+            sample.layout.data_offset = number;
+            publisher.publish(&sample).unwrap();
+            publisher.wait_for_acknowledgments(PATIENCE).unwrap();
+            listener.expect(&format!("data_offset: {number}"));
+        }
         assert_eq!(far.shell("nstat --ignore --zeros --noupdate IpReasmReqds").split_whitespace().nth(2), Some("0"));
     });
 }

@@ -119,6 +119,11 @@ impl Governor {
         self.rate
     }
 
+    /// Whether the only limit is one that is being tried.
+    pub(super) fn is_on_trial(&self) -> bool {
+        self.trial.is_some_and(|trial| trial.former_rate.is_none()) && self.retreat.is_none()
+    }
+
     /// While the path is being emptied, the rate of each writer that has a backlog.
     pub(super) fn trickle(&self) -> Option<f64> {
         self.emptying().map(|retreat| retreat.trickle)

@@ -76,7 +76,8 @@ impl Flow {
         let State { governor, prober, booked_until, tended_at } = &mut *self.state.lock();
         prober.note_sent(bytes, now);
         let mut ready_at = Instant::ZERO;
-        if let Some(rate) = governor.rate() {
+        // A trial is only a suspicion, for which a writer without a backlog should lose no sample.
+        if let Some(rate) = governor.rate().filter(|_| has_more || !governor.is_on_trial()) {
             let takes = Duration::from_secs_f64(bytes as f64 / rate);
             *booked_until = (*booked_until).max(Instant::ZERO + (now - (Instant::ZERO + SLACK))) + takes;
             prober.was_held_back |= *booked_until > now;

@@ -38,7 +38,9 @@ fn loss_drops_its_share_singly_and_burst_loss_in_runs() {
         |records: &[Recorded<_>]| records.windows(2).filter(|it| it[1].info.sequence > it[0].info.sequence + 1).count();
     let (records, traffic) = stream(100, |link| link.loss(0.3));
     assert!((650..750).contains(&records.len()) && gaps(&records) > 150, "{}", records.len());
-    assert!((SENT as u64..SENT as u64 + 10).contains(&traffic.packets), "{traffic:?}");
+    // A probe of the path follows each 16 KiB.
+    let probes = traffic.bytes >> 14;
+    assert!((SENT as u64..SENT as u64 + probes + 10).contains(&traffic.packets), "{traffic:?}");
     assert!(traffic.dropped.abs_diff((SENT - records.len()) as u64) < 10 && traffic.bytes > 100_000, "{traffic:?}");
     let (records, _) = stream(100, |link| link.burst_loss(0.3, 10));
     assert!((550..850).contains(&records.len()) && (15..50).contains(&gaps(&records)), "{}", records.len());
