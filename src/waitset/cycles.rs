@@ -81,3 +81,23 @@ fn renew(old: Anchor, before: u64) -> Instant {
         .with(|anchor| anchor.set(Anchor { cycles, nanos, measured_pace, pace: measured_pace.min(old.measured_pace) }));
     now
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+
+    #[test]
+    fn estimates_stay_near_the_real_readings_around_them() {
+        // An interval at the slowest pace.
+        let slack = Duration::from_nanos(INTERVAL);
+        let wall_time = || Timestamp::from(SystemTime::now());
+        for _ in 0..20_000 {
+            let before = Now { steady: system_now(), wall: wall_time() };
+            let Now { steady, wall } = estimate_times(wall_time);
+            assert!(before.steady <= steady + slack && steady <= system_now() + slack);
+            assert!(before.wall <= wall + slack && wall <= wall_time() + slack);
+        }
+    }
+}

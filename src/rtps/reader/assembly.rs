@@ -7,9 +7,9 @@ use crate::rtps::Change;
 use crate::rtps::wire::{DataFrag, Fragments, Malformed, NumberSet};
 use crate::time::Timestamp;
 
-/// A writer that has delivered half as much is believed when it states a size up to this. Any other sample gets
-/// memory as its bytes really arrive.
-const MAX_RESERVATION: usize = 16 << 20;
+/// A writer that has delivered half as much is believed when it states a size up to this, which holds a 4K image. Any
+/// other sample gets fresh memory as its bytes really arrive.
+const MAX_RESERVATION: usize = 32 << 20;
 /// Up to this size a buffer comes from the pool, whose allocations cannot fail softly.
 const SMALL_BUFFER: usize = 64 << 10;
 /// Bounds the bookkeeping for a peer whose fragments are tiny.
