@@ -26,10 +26,8 @@ struct Anchor {
 
 thread_local!(static ANCHOR: Cell<Anchor> = const { Cell::new(Anchor { cycles: 0, nanos: 0, measured_pace: 0, pace: 0 }) });
 
-thread_local! {
-    /// The start of the interval in which the wall clock was last read, and how far it was ahead of the steady one.
-    static WALL: Cell<(u64, i64)> = const { Cell::new((0, 0)) };
-}
+// The start of the interval in which the wall clock was last read, and how far it was ahead of the steady one.
+thread_local!(static WALL: Cell<(u64, i64)> = const { Cell::new((0, 0)) });
 
 #[inline]
 #[expect(unsafe_code, reason = "the intrinsic is declared unsafe")]
@@ -56,14 +54,14 @@ pub(super) fn estimate_now() -> Instant {
 #[inline]
 pub(super) fn estimate_times(wall_time: impl FnOnce() -> Timestamp) -> Now {
     let steady = estimate_now();
-    let Anchor { nanos: interval, pace, .. } = ANCHOR.get();
-    let (read_in, ahead) = WALL.get();
+    let Anchor { nanos: interval, pace, .. } = ANCHOR.with(Cell::get);
+    let (read_in, ahead) = WALL.with(Cell::get);
     if read_in == interval && pace != 0 && steady.as_nanos() - interval < INTERVAL {
         return Now { steady, wall: Timestamp::from_nanos(ahead.wrapping_add_unsigned(steady.as_nanos())) };
     }
     // The wall clock first, so that estimates lag rather than lead, and the next reading is no step back.
     let now = Now { wall: wall_time(), steady: estimate_now() };
-    WALL.set((interval, now.wall.as_nanos().wrapping_sub_unsigned(now.steady.as_nanos())));
+    WALL.with(|wall| wall.set((interval, now.wall.as_nanos().wrapping_sub_unsigned(now.steady.as_nanos()))));
     now
 }
 
@@ -82,7 +80,7 @@ fn renew(old: Anchor, before: u64) -> Instant {
     now
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(spindle_loom)))]
 mod tests {
     use std::time::{Duration, SystemTime};
 
