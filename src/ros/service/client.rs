@@ -5,11 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::typed::Typed;
 use super::{Call, RawClient, ServiceTypes};
 use crate::Result;
 use crate::cdr::{Codec, Service, codec_of};
 use crate::ros::Node;
-use crate::ros::raw::Coder;
 use crate::waitset::{Signal, Waitable};
 
 /// Calls a service, whichever DDS its server runs on. Clones share it.
@@ -28,16 +28,12 @@ use crate::waitset::{Signal, Waitable};
 /// assert_eq!(node.spin_until(call, Duration::MAX)??.sum, 5);
 /// # Ok::<(), spindle::Error>(())
 /// ```
-pub struct Client<S: ServiceTypes> {
-    raw: Arc<RawClient>,
-    request: Arc<Coder<S::Request>>,
-    response: Arc<Coder<S::Response>>,
-}
+pub struct Client<S: ServiceTypes>(Arc<Typed<RawClient, S>>);
 
 impl Node {
     /// Makes a client of a service.
     pub fn client<S: Service>(&self, name: &str) -> Result<Client<S>> {
-        Client::new(self, name, codec_of(), codec_of())
+        Typed::new(RawClient::new, self, name, codec_of(), codec_of()).map(Client)
     }
 
     /// Makes a client of a service whose types are known only at run time.
@@ -47,32 +43,22 @@ impl Node {
         request: Arc<dyn Codec<Request>>,
         response: Arc<dyn Codec<Response>>,
     ) -> Result<Client<(Request, Response)>> {
-        Client::new(self, name, request, response)
+        Typed::new(RawClient::new, self, name, request, response).map(Client)
     }
 }
 
 impl<S: ServiceTypes> Client<S> {
-    fn new(
-        node: &Node,
-        name: &str,
-        request: Arc<dyn Codec<S::Request>>,
-        response: Arc<dyn Codec<S::Response>>,
-    ) -> Result<Self> {
-        let raw = RawClient::new(&node.0.identity, name, request.clone(), response.clone())?;
-        Ok(Self { raw, request: Coder::new(request).into(), response: Coder::new(response).into() })
-    }
-
     /// Sends a request, without blocking, as soon as a server is available. `timeout` covers finding the server as
     /// well as its reply, on the steady clock.
     pub fn call(&self, request: impl Borrow<S::Request>, timeout: Duration) -> Call<S::Response> {
-        let request = self.request.encode_for(&self.raw.requests, request.borrow());
-        let (ticket, response) = (self.raw.send(request, timeout), self.response.clone());
-        Call::new(ticket, move |payload| response.decode(&payload))
+        let client = self.0.clone();
+        let request = client.request.encode_for(&client.raw.requests, request.borrow());
+        Call::new(client.raw.send(request, timeout), move |payload| client.response.decode(&payload))
     }
 
     /// The service's full name.
     pub fn service(&self) -> &str {
-        self.raw.name()
+        self.0.raw.name()
     }
 
     /// Whether a server and this client have each matched both of the other's endpoints.
@@ -82,19 +68,19 @@ impl<S: ServiceTypes> Client<S> {
 
     /// Blocks until a server is available. A call waits for that by itself.
     pub fn wait_for_server(&self, timeout: Duration) -> Result<()> {
-        self.raw.node().wait_for_signal(format_args!("a server of {}", self.service()), self.signal(), timeout)
+        self.0.raw.node().wait_for_signal(format_args!("a server of {}", self.service()), self.signal(), timeout)
     }
 }
 
 impl<S: ServiceTypes> Waitable for Client<S> {
     fn signal(&self) -> &Signal {
-        &self.raw.available
+        &self.0.raw.available
     }
 }
 
 impl<S: ServiceTypes> Clone for Client<S> {
     fn clone(&self) -> Self {
-        Self { raw: self.raw.clone(), request: self.request.clone(), response: self.response.clone() }
+        Self(self.0.clone())
     }
 }
 

@@ -8,6 +8,7 @@ mod framing;
 mod raw_client;
 mod raw_server;
 mod server;
+mod typed;
 
 pub use call::Call;
 pub use client::Client;

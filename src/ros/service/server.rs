@@ -4,12 +4,12 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
+use super::typed::Typed;
 use super::{RawServer, ReturnAddress, ServiceTypes};
 use crate::Result;
 use crate::cdr::{Codec, Service, codec_of};
 use crate::executor::Handle;
 use crate::ros::Node;
-use crate::ros::raw::Coder;
 use crate::rtps::Guid;
 use crate::waitset::{Kind, Signal, Source, Waitable};
 
@@ -31,18 +31,12 @@ use crate::waitset::{Kind, Signal, Source, Waitable};
 /// assert_eq!(call.wait()?.message, "taken");
 /// # Ok::<(), spindle::Error>(())
 /// ```
-pub struct Server<S: ServiceTypes>(Arc<Shared<S>>);
-
-struct Shared<S: ServiceTypes> {
-    raw: Arc<RawServer>,
-    request: Coder<S::Request>,
-    response: Coder<S::Response>,
-}
+pub struct Server<S: ServiceTypes>(Arc<Typed<RawServer, S>>);
 
 impl Node {
     /// Makes a server to take requests from.
     pub fn server<S: Service>(&self, name: &str) -> Result<Server<S>> {
-        Server::new(self, name, codec_of(), codec_of())
+        Typed::new(RawServer::new, self, name, codec_of(), codec_of()).map(Server)
     }
 
     /// Makes a server whose types are known only at run time.
@@ -52,21 +46,11 @@ impl Node {
         request: Arc<dyn Codec<Request>>,
         response: Arc<dyn Codec<Response>>,
     ) -> Result<Server<(Request, Response)>> {
-        Server::new(self, name, request, response)
+        Typed::new(RawServer::new, self, name, request, response).map(Server)
     }
 }
 
 impl<S: ServiceTypes> Server<S> {
-    fn new(
-        node: &Node,
-        name: &str,
-        request: Arc<dyn Codec<S::Request>>,
-        response: Arc<dyn Codec<S::Response>>,
-    ) -> Result<Self> {
-        let raw = RawServer::new(&node.0.identity, name, request.clone(), response.clone())?;
-        Ok(Self(Arc::new(Shared { raw, request: Coder::new(request), response: Coder::new(response) })))
-    }
-
     /// Takes the oldest request, if there is one.
     pub fn take(&self) -> Option<(S::Request, Responder<S>)> {
         let (request, address) = self.0.raw.take(|payload| self.0.request.decode(payload))?;
@@ -132,7 +116,7 @@ impl<S: ServiceTypes> fmt::Debug for Server<S> {
 /// The right to answer one request, at any time and from any thread.
 #[must_use = "without a reply the caller waits until its timeout"]
 pub struct Responder<S: ServiceTypes> {
-    server: Arc<Shared<S>>,
+    server: Arc<Typed<RawServer, S>>,
     client: Guid,
     address: Option<ReturnAddress>,
 }
