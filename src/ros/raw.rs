@@ -2,7 +2,7 @@
 //! the receiving thread. One copy of that code then serves every type.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use crate::cdr::{Codec, DecodeError, EncodeError, KeyHash, Message, PayloadKind, Representation};
@@ -10,7 +10,7 @@ use crate::cdr::{TopicType, TypeHash};
 use crate::dds::hooks::Hook;
 use crate::dds::writer_core::WantsVariant;
 use crate::dds::{Guid, Participant, Reader, SampleIdentity, SampleInfo, Writer};
-use crate::payload::{Payload, PayloadBuffer};
+use crate::payload::Payload;
 use crate::qos::Qos;
 use crate::rtps::writer::{Entry, Tailoring, Variant};
 use crate::rtps::{Change, Extras};
@@ -87,14 +87,7 @@ impl<T: 'static> Coder<T> {
         self.codec.clone()
     }
 
-    pub(super) fn encode(&self, value: &T) -> Result<Payload> {
-        let mut buffer = PayloadBuffer::with_capacity(self.size_hint.load(Relaxed));
-        self.codec.encode(value, PayloadKind::Sample, Representation::Xcdr1, &mut buffer)?;
-        self.size_hint.store(buffer.len(), Relaxed);
-        Ok(buffer.freeze())
-    }
-
-    /// Like [`Self::encode`], but in shared memory if `writer` has a reader that can use it there.
+    /// In shared memory, if the payload is large and `writer` has a reader that can use it there.
     pub(super) fn encode_for(&self, writer: &RawWriter, value: &T) -> Result<Payload> {
         writer.encode_with(&*self.codec, value, PayloadKind::Sample, &self.size_hint)
     }

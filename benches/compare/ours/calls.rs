@@ -44,8 +44,8 @@ pub fn service(node: &Node, job: Job) -> Result<()> {
 pub fn action(node: &Node, job: Job) -> Result<()> {
     if job.role == Role::Pong {
         node.serve_action::<Echo>("echo", |request| async move {
-            let goal = request.accept();
-            let result = goal.goal().clone();
+            let mut goal = request.accept();
+            let result = std::mem::take(goal.goal_mut());
             goal.succeed(result)
         })?;
         return serve(node, job);

@@ -116,7 +116,8 @@ impl<A: ActionTypes> ActionClient<A> {
         let feedback = Events::new(format!("feedback of {}", shared.name), FEEDBACK_DEPTH);
         shared.goals.lock().insert(id, (GoalStatus::Accepted, feedback.clone()));
         let tracked = Arc::new(Tracked { client: self.clone(), id, feedback });
-        Call::new(shared.send_goal.send((shared.wire.encode_goal)(id, goal), timeout), move |payload| {
+        let request = (shared.wire.encode_goal)(&shared.send_goal.requests, id, goal);
+        Call::new(shared.send_goal.send(request, timeout), move |payload| {
             let verdict: Verdict = message_of(&payload)?;
             if !verdict.accepted {
                 return Err(Error::refused(

@@ -99,6 +99,11 @@ impl<A: Action> ActiveGoal<A> {
         &self.goal
     }
 
+    /// The same, to change it or to move a large part out of it.
+    pub fn goal_mut(&mut self) -> &mut A::Goal {
+        &mut self.goal
+    }
+
     /// Marks a goal that was accepted for later as executing.
     pub fn start(&self) {
         self.server.as_ref().inspect(|server| server.change(|table| table.start(self.id)));

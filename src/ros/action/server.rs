@@ -15,11 +15,13 @@ use crate::executor::Handle;
 use crate::msgs::action::{FeedbackMessage, GetResult, GetResultRequest, GetResultResponse};
 use crate::msgs::action::{SendGoal, SendGoalRequest, SendGoalResponse};
 use crate::msgs::action_msgs::{CancelGoal, CancelGoalRequest, GoalStatusArray};
+use crate::payload::Payload;
 use crate::qos::Qos;
 use crate::ros::raw::{Coder, hook};
 use crate::ros::reminder::Reminder;
 use crate::ros::service::{RawServer, ReturnAddress};
 use crate::ros::{Clock, IntoTopic, Node, Publisher};
+use crate::sync::Mutex;
 use crate::waitset::{Kind, Signal, Source, Waitable};
 
 /// Holds the goals sent to an action until they are taken. Clones share it. Most programs use
@@ -40,16 +42,21 @@ use crate::waitset::{Kind, Signal, Source, Waitable};
 /// ```
 pub struct ActionServer<A: Action>(Arc<Shared<A>>);
 
+/// Results are kept as the values that they came as, which takes neither a copy nor shared memory.
+type Goals<A> = Table<ReturnAddress, Arc<GetResultResponse<A>>>;
+
 pub(super) struct Shared<A: Action> {
     pub name: String,
     pub feedback: Publisher<FeedbackMessage<A>>,
     status: Publisher<GoalStatusArray>,
     result: Coder<GetResultResponse<A>>,
+    /// The latest result's payload, if nobody was waiting for it. Its client's request is most likely on its way.
+    unclaimed: Mutex<Option<(GoalId, Payload)>>,
     clock: Clock,
     send_goal: Arc<RawServer>,
     get_result: Arc<RawServer>,
     cancel_goal: Arc<RawServer>,
-    table: HookLock<Table<ReturnAddress>>,
+    table: HookLock<Goals<A>>,
     expiry: Reminder,
 }
 
@@ -64,6 +71,7 @@ impl Node {
             cancel_goal: RawServer::of::<CancelGoal>(identity, &part(&name, "cancel_goal"))?,
             send_goal: RawServer::of::<SendGoal<A>>(identity, &part(&name, "send_goal"))?,
             result: Coder::new(codec_of()),
+            unclaimed: Mutex::default(),
             clock: self.clock(),
             table: HookLock::new(Table::new()),
             expiry: Reminder::new(identity.participant()),
@@ -119,7 +127,7 @@ impl<A: Action> ActionServer<A> {
 
 impl<A: Action> Shared<A> {
     /// Changes the goals, and publishes their statuses in the order of the changes.
-    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Table<ReturnAddress>) -> T) -> T {
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut Goals<A>) -> T) -> T {
         let mut table = self.table.lock();
         let value = change(&mut table);
         self.expiry.set_by(table.expire(self.send_goal.node().now()));
@@ -141,21 +149,35 @@ impl<A: Action> Shared<A> {
     }
 
     pub(super) fn end(&self, id: GoalId, status: GoalStatus, result: A::Result) -> Result<()> {
-        let payload = self.result.encode(&GetResultResponse::new(status as i8, result))?;
+        let response = Arc::new(GetResultResponse::new(status as i8, result));
+        let payload = self.encode(&response)?;
+        *self.unclaimed.lock() = Some((id, payload.clone()));
         // Batched feedback would otherwise trail the result, which ends the client's stream of it.
         self.feedback.writer().core().send_batch();
         let now = self.send_goal.node().now();
-        for waiter in self.change(|table| table.end(id, status, payload.clone(), now)) {
+        for waiter in self.change(|table| table.end(id, status, response, now)) {
+            self.claim(id);
             self.get_result.reply(waiter, payload.clone());
         }
         Ok(())
+    }
+
+    fn encode(&self, response: &GetResultResponse<A>) -> Result<Payload> {
+        self.result.encode_for(&self.get_result.replies, response)
+    }
+
+    fn claim(&self, id: GoalId) -> Option<Payload> {
+        self.unclaimed.lock().take_if(|(goal, _)| *goal == id).map(|(_, payload)| payload)
     }
 
     fn answer_result(&self, id: GoalId, address: ReturnAddress) {
         let found = self.table.lock().fetch(id, address);
         match found {
             Lookup::Unknown(address) => self.get_result.reply_with(address, &GetResultResponse::<A>::default()),
-            Lookup::Ended(address, payload) => self.get_result.reply(address, payload),
+            Lookup::Ended(address, response) => match self.claim(id).map_or_else(|| self.encode(&response), Ok) {
+                Ok(payload) => self.get_result.reply(address, payload),
+                Err(error) => self.get_result.give_up(&address, &error.to_string()),
+            },
             Lookup::Waiting(None) => {}
             Lookup::Waiting(Some(ousted)) => self.get_result.give_up(&ousted, "too many requests wait for one result"),
         }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::{GoalId, GoalStatus};
 use crate::msgs::action_msgs::{self, CancelGoalResponse, GoalInfo, GoalStatusArray};
-use crate::payload::Payload;
 use crate::time::{Instant, Timestamp};
 use crate::waitset::Signal;
 
@@ -17,33 +16,33 @@ const MAX_RESULTS: usize = 4096;
 const MAX_ACTIVE_GOALS: usize = 4096;
 const MAX_WAITERS: usize = 256;
 
-/// `W` is somebody who waits for a result.
-pub(super) struct Table<W> {
-    goals: BTreeMap<GoalId, Goal<W>>,
+/// `W` is somebody who waits for a result, and `R` a result.
+pub(super) struct Table<W, R> {
+    goals: BTreeMap<GoalId, Goal<W, R>>,
     /// In the order in which they ended.
     ended: VecDeque<(GoalId, Instant)>,
     fetched: VecDeque<GoalId>,
     pub retention: Duration,
 }
 
-struct Goal<W> {
+struct Goal<W, R> {
     accepted_at: Timestamp,
     status: GoalStatus,
     cancelable: bool,
     cancel_requested: Arc<Signal>,
     waiters: VecDeque<W>,
-    result: Option<Payload>,
+    result: Option<R>,
     fetched: bool,
 }
 
-pub(super) enum Lookup<W> {
+pub(super) enum Lookup<W, R> {
     Unknown(W),
-    Ended(W, Payload),
+    Ended(W, R),
     /// With the earlier waiter that has made room, if any had to.
     Waiting(Option<W>),
 }
 
-impl<W> Table<W> {
+impl<W, R: Clone> Table<W, R> {
     pub(super) fn new() -> Self {
         Self { goals: BTreeMap::new(), ended: VecDeque::new(), fetched: VecDeque::new(), retention: DEFAULT_RETENTION }
     }
@@ -72,7 +71,7 @@ impl<W> Table<W> {
     }
 
     /// Ends a goal, and gives those who wait for its result.
-    pub(super) fn end(&mut self, id: GoalId, status: GoalStatus, result: Payload, now: Instant) -> VecDeque<W> {
+    pub(super) fn end(&mut self, id: GoalId, status: GoalStatus, result: R, now: Instant) -> VecDeque<W> {
         let Some(goal) = self.goals.get_mut(&id) else { return VecDeque::new() };
         (goal.status, goal.result) = (status, Some(result));
         let waiters = std::mem::take(&mut goal.waiters);
@@ -83,7 +82,7 @@ impl<W> Table<W> {
         waiters
     }
 
-    pub(super) fn fetch(&mut self, id: GoalId, waiter: W) -> Lookup<W> {
+    pub(super) fn fetch(&mut self, id: GoalId, waiter: W) -> Lookup<W, R> {
         let Some(goal) = self.goals.get_mut(&id) else { return Lookup::Unknown(waiter) };
         if let Some(result) = goal.result.clone() {
             self.note_fetched(id);
@@ -150,7 +149,7 @@ impl<W> Table<W> {
     pub(super) fn statuses(&self) -> GoalStatusArray {
         let mut goals: Vec<_> = self.goals.iter().collect();
         goals.sort_by_key(|(_, goal)| goal.accepted_at);
-        let entry = |(&id, goal): (_, &Goal<W>)| action_msgs::GoalStatus {
+        let entry = |(&id, goal): (_, &Goal<W, R>)| action_msgs::GoalStatus {
             goal_info: goal.info(id),
             status: goal.status as i8,
         };
@@ -158,7 +157,7 @@ impl<W> Table<W> {
     }
 }
 
-impl<W> Goal<W> {
+impl<W, R> Goal<W, R> {
     fn info(&self, id: GoalId) -> GoalInfo {
         GoalInfo { goal_id: id.into(), stamp: self.accepted_at.into() }
     }
@@ -173,14 +172,14 @@ mod tests {
     }
 
     /// Goals 1 to 4, accepted at those nanoseconds. Goal 2 has ended.
-    fn table() -> Table<()> {
+    fn table() -> Table<(), ()> {
         let mut table = Table::new();
         (1..=4).for_each(|n| drop(table.accept(id(n), GoalStatus::Executing, Timestamp::from_nanos(n.into()))));
-        table.end(id(2), GoalStatus::Succeeded, Payload::default(), Instant::ZERO);
+        table.end(id(2), GoalStatus::Succeeded, (), Instant::ZERO);
         table
     }
 
-    fn cancel(table: &mut Table<()>, number: u8, stamp: i64) -> (i8, Vec<u8>) {
+    fn cancel(table: &mut Table<(), ()>, number: u8, stamp: i64) -> (i8, Vec<u8>) {
         let response =
             table.cancel(GoalInfo { goal_id: id(number).into(), stamp: Timestamp::from_nanos(stamp).into() });
         (response.return_code, response.goals_canceling.iter().map(|goal| goal.goal_id.uuid[0]).collect())
@@ -205,7 +204,7 @@ mod tests {
         for number in 10..200 {
             table.accept(id(number), GoalStatus::Executing, Timestamp::default());
             table.fetch(id(number), ());
-            assert_eq!(table.end(id(number), GoalStatus::Aborted, Payload::default(), Instant::ZERO).len(), 1);
+            assert_eq!(table.end(id(number), GoalStatus::Aborted, (), Instant::ZERO).len(), 1);
         }
         assert_eq!(table.statuses().status_list.len(), 4 + MAX_FETCHED_RESULTS);
         assert!(matches!(table.fetch(id(2), ()), Lookup::Ended(..)));

@@ -8,7 +8,7 @@ use crate::cdr::{Action, TopicType, codec_of};
 use crate::interface::{DynamicMessage, DynamicType};
 use crate::msgs::action::{FeedbackMessage, GetResultRequest, GetResultResponse, SendGoalRequest, SendGoalResponse};
 use crate::payload::Payload;
-use crate::ros::raw::Coder;
+use crate::ros::raw::{Coder, RawWriter};
 
 /// The goal, result and feedback of an action: an [`Action`], or [`DynamicMessage`] for one known only at run time.
 pub trait ActionTypes: 'static {
@@ -32,7 +32,7 @@ impl ActionTypes for DynamicMessage {
     type Feedback = Self;
 }
 
-type Encode<T> = Box<dyn Fn(GoalId, T) -> Result<Payload> + Send + Sync>;
+type Encode<T> = Box<dyn Fn(&RawWriter, GoalId, T) -> Result<Payload> + Send + Sync>;
 type Decode<T> = Box<dyn Fn(&[u8]) -> Result<T> + Send + Sync>;
 
 pub(super) struct Wire<A: ActionTypes> {
@@ -54,7 +54,9 @@ impl<A: Action> Wire<A> {
             send_goal: [goal.topic_type(), codec_of::<SendGoalResponse<A>>()],
             get_result: [codec_of::<GetResultRequest<A>>(), result.topic_type()],
             feedback: feedback.topic_type(),
-            encode_goal: Box::new(move |id, value| goal.encode(&SendGoalRequest::new(id.into(), value))),
+            encode_goal: Box::new(move |writer, id, value| {
+                goal.encode_for(writer, &SendGoalRequest::new(id.into(), value))
+            }),
             decode_result: Box::new(move |payload| {
                 result.decode(payload).map(|response| (GoalStatus::from_code(response.status), response.result))
             }),
@@ -69,6 +71,7 @@ impl Wire<DynamicMessage> {
         let (request, response, message) =
             (part("SendGoal_Request")?, part("GetResult_Response")?, part("FeedbackMessage")?);
         let (result, feedback) = (part("Result")?, part("Feedback")?);
+        let coder = Coder::new(request.codec());
         let member = |outer: &DynamicMessage, name, of_type: &DynamicType| {
             let mut inner = of_type.new_message();
             inner.set("", outer.get(name)?).map(|()| inner)
@@ -77,11 +80,11 @@ impl Wire<DynamicMessage> {
             send_goal: [request.codec(), part("SendGoal_Response")?.codec()],
             get_result: [part("GetResult_Request")?.codec(), response.codec()],
             feedback: message.codec(),
-            encode_goal: Box::new(move |id, goal| {
+            encode_goal: Box::new(move |writer, id, goal| {
                 let mut outer = request.new_message();
                 outer.set("goal_id.uuid", id.0)?;
                 outer.set("goal", goal.to_value())?;
-                Ok(Payload::copy_of(&outer.to_payload()?))
+                coder.encode_for(writer, &outer)
             }),
             decode_result: Box::new(move |payload| {
                 let outer = response.parse_payload(payload)?;

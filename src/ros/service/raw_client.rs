@@ -27,7 +27,7 @@ const MAX_PENDING_CALLS: usize = 1 << 16;
 const UNKNOWN_SEQUENCE: i64 = -1 << 32;
 
 pub(in crate::ros) struct RawClient {
-    pub(super) requests: Listed<RawWriter>,
+    pub requests: Listed<RawWriter>,
     replies: Listed<RawReader>,
     state: HookLock<State>,
     /// Raised while there is a server that would hear a request and could answer it.

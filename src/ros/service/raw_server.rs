@@ -34,7 +34,7 @@ const MAX_DEPARTED_CLIENTS: usize = 4096;
 
 pub(in crate::ros) struct RawServer {
     requests: Listed<RawReader>,
-    pub(super) replies: Listed<RawWriter>,
+    pub replies: Listed<RawWriter>,
     state: HookLock<State>,
     retry: Reminder,
     refused: Counter,

@@ -125,6 +125,22 @@ fn a_result_is_kept_for_its_retention_counted_from_completion() {
 }
 
 #[test]
+fn results_that_end_before_they_are_asked_for_reach_their_own_goals_again_and_again() {
+    let world = World::new();
+    let (server, client) = pair(&world);
+    let calls = [1, 2, 3].map(|order| client.send_goal(FibonacciGoal { order }, LONG));
+    for _ in &calls {
+        let mut goal = world.finish(server.next_item()).unwrap().accept();
+        let order = std::mem::take(goal.goal_mut()).order;
+        goal.succeed(result(order)).unwrap();
+    }
+    let goals = calls.map(|call| call.wait().unwrap());
+    for _ in 0..2 {
+        assert_eq!(goals.each_ref().map(|goal| goal.result(LONG).wait().unwrap().result), [1, 2, 3].map(result));
+    }
+}
+
+#[test]
 fn a_goal_whose_server_dies_ends_with_its_feedback() {
     let world = World::new();
     let (_active, sent) = start(&world, &pair(&world));
