@@ -9,6 +9,8 @@ use crate::support::show_size;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
+/// About what it serializes to, for the peers that size their buffers.
+pub const JOINT_STATE_SIZE: usize = 364;
 /// Coming this close to the bare limit meets any goal.
 const NEAR_THE_LIMIT: f64 = 1.2;
 /// How many turns a case with a goal gets. Others get one.
@@ -68,7 +70,7 @@ pub fn largest(table: &mut Table) {
 
 pub fn kinds(table: &mut Table) {
     for route in ROUTES {
-        table.plain(Job { shape: Shape::JointState, ..round_trip(route, 364) });
+        table.plain(Job { shape: Shape::JointState, ..round_trip(route, JOINT_STATE_SIZE) });
         table.plain(Job { shape: Shape::Image, ..round_trip(route, 640 * 480 * 3) });
         for job in [round_trip(route, 64), flood(route, 64)] {
             table.plain(Job { shape: Shape::Keyed, ..job });
@@ -123,7 +125,8 @@ impl Table<'_> {
     }
 
     fn row(&mut self, job: &Job, entries: &[Entry], metric: Metric, share: Option<Share>) {
-        let cost = |entry: Option<&Entry>| entry.map_or(f64::NAN, |entry| entry.cost(metric));
+        let times =
+            |one: Option<&Entry>, other| one.zip(other).map_or(f64::NAN, |(one, other)| one.against(other, metric));
         let [ours, bare] =
             [Contender::Spindle, Contender::Bare].map(|who| best(entries, metric, |entry| entry.contender == who));
         let (mut cells, mut standings) = (vec![name(job, metric)], Vec::new());
@@ -134,21 +137,21 @@ impl Table<'_> {
             let tuned = at_best.filter(|entry| entry.setup != Setup::Default);
             let shown: Vec<_> = on_defaults.into_iter().chain(tuned).map(|entry| cell(entry, metric)).collect();
             cells.push(shown.join(" → "));
-            let [on_defaults, at_best] = [on_defaults, at_best].map(|entry| cost(entry) / cost(ours));
+            let [on_defaults, at_best] = [on_defaults, at_best].map(|entry| times(entry, ours));
             if contender != Contender::Spindle && at_best.is_finite() {
                 standings.push(Standing { contender, on_defaults: on_defaults.min(f64::MAX), at_best });
             }
         }
 
         let peer = share.unwrap_or(Share::OfBest(1.0)).peer(entries, metric);
-        let ratio = cost(ours) / cost(peer);
+        let ratio = times(ours, peer);
         cells.push(if ratio.is_normal() { show(metric.cost(ratio)) } else { String::new() });
         let goal = share.filter(|_| peer.is_some()).map(|(Share::OfBest(share) | Share::OfDefaults(share))| {
             let is_whole = ours.is_some_and(|ours| ours.lost() == 0.0);
             Goal {
                 bound: format!("{} {}", if metric == Metric::Rate { '≥' } else { '≤' }, metric.cost(share)),
                 is_met: is_whole && ratio <= share,
-                is_at_limit: is_whole && cost(ours) <= NEAR_THE_LIMIT * cost(bare),
+                is_at_limit: is_whole && times(ours, bare) <= NEAR_THE_LIMIT,
             }
         });
         if goal.is_some() {

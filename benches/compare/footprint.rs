@@ -1,7 +1,6 @@
 //! What a program with one subscription costs. Spindle's is the `listener` example, a whole ROS 2 node with its standard
 //! services. A peer's is a participant with one reader.
 
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -9,6 +8,7 @@ use crate::Options;
 use crate::against_peers::flood;
 use crate::contender::Contender;
 use crate::contract::{Job, Role, Route};
+use crate::programs::{listener, talker};
 use crate::race::medians;
 use crate::report::{Goal, Section, show};
 use crate::support::Process;
@@ -34,18 +34,12 @@ pub fn section(options: &Options) -> Section {
     section
 }
 
-fn listener() -> PathBuf {
-    PathBuf::from(env!("CARGO_BIN_EXE_spindle")).with_file_name("examples/listener")
-}
-
 /// Starts a subscriber beside a publisher at 1 kHz.
 fn newcomer(contender: Contender) -> [f64; 3] {
     let _scratch = Scratch::new(contender);
     let job = Job { rate: Some(1000), ..flood(Route::Host, 64) };
     let (mut publisher, mut subscriber) = if contender == Contender::Spindle {
-        let mut talker = Command::new(env!("CARGO_BIN_EXE_spindle"));
-        talker.args(["topic", "pub", "--rate", "1000", "/chatter", "std_msgs/msg/String"]);
-        (talker, Command::new(listener()))
+        (talker(), Command::new(listener()))
     } else {
         (contender.command(&job), contender.command(&Job { role: Role::Newcomer, ..job }))
     };

@@ -10,6 +10,7 @@ mod contract;
 mod footprint;
 mod ours;
 mod plot;
+mod programs;
 mod race;
 mod report;
 #[path = "../support/mod.rs"]

@@ -1,5 +1,6 @@
 //! The contenders take turns at one job, because the machine's speed drifts.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use crate::contender::Contender;
@@ -26,6 +27,10 @@ impl Metric {
             Self::Rate => report.per_second,
             Self::Cpu => report.cpu,
         }
+    }
+
+    fn cost_of(self, turn: &Option<Report>) -> f64 {
+        turn.map_or(f64::INFINITY, |report| self.cost(self.of(&report)))
     }
 
     /// Turns a figure into one of which less is better, and back.
@@ -55,21 +60,27 @@ pub fn best(entries: &[Entry], metric: Metric, counts: impl Fn(&Entry) -> bool) 
     entries.iter().filter(|entry| counts(entry)).min_by(|a, b| a.cost(metric).total_cmp(&b.cost(metric)))
 }
 
-/// The turns of one contender in one set-up. A turn in which it stalled is `None`.
+/// The turns of one contender in one set-up, by round. A turn in which it stalled is `None`.
 pub struct Entry {
     pub contender: Contender,
     pub setup: Setup,
-    turns: Vec<Option<Report>>,
+    turns: BTreeMap<usize, Option<Report>>,
 }
 
 impl Entry {
     /// The median cost, which is infinite if it mostly stalled.
     pub fn cost(&self, metric: Metric) -> f64 {
-        median(self.turns.iter().map(|turn| turn.map_or(f64::INFINITY, |it| metric.cost(metric.of(&it)))).collect())
+        median(self.turns.values().map(|turn| metric.cost_of(turn)).collect())
+    }
+
+    /// Its cost as a multiple of `other`'s: the median over the rounds that both took part in, which cancels the drift.
+    pub fn against(&self, other: &Self, metric: Metric) -> f64 {
+        let both = self.turns.iter().filter_map(|(round, own)| Some((own, other.turns.get(round)?)));
+        median(both.map(|(own, others)| metric.cost_of(own) / metric.cost_of(others)).collect())
     }
 
     pub fn lost(&self) -> f64 {
-        self.turns.iter().flatten().map(|report| report.lost).fold(0.0, f64::max)
+        self.turns.values().flatten().map(|report| report.lost).fold(0.0, f64::max)
     }
 }
 
@@ -80,9 +91,9 @@ pub fn race(job: Job, turns: usize, goals: &[(Metric, Share)], options: &Options
     let mut entries = Vec::new();
     for contender in Contender::ALL.into_iter().filter(|it| it.can_do(&job) && options.includes(*it)) {
         let setups = [Setup::Default].into_iter().chain(contender.tunings(&job));
-        entries.extend(setups.map(|setup| Entry { contender, setup, turns: Vec::new() }));
+        entries.extend(setups.map(|setup| Entry { contender, setup, turns: BTreeMap::new() }));
     }
-    for _ in 0..turns {
+    for round in 0..turns {
         for index in 0..entries.len() {
             let entry = &entries[index];
             let is_close = |&(metric, share): &(Metric, Share)| {
@@ -94,11 +105,18 @@ pub fn race(job: Job, turns: usize, goals: &[(Metric, Share)], options: &Options
                 if options.verbose {
                     eprintln!("{:?}, {:?}, {:.2?}: {report:.2?}", entry.contender, entry.setup, start.elapsed());
                 }
-                entries[index].turns.push(report);
+                entries[index].turns.insert(round, report);
             }
         }
     }
     entries
+}
+
+/// Of several turns at two figures, the one with the median ratio.
+pub fn median_pair(turns: usize, turn: impl FnMut() -> [f64; 2]) -> [f64; 2] {
+    let mut pairs: Vec<_> = std::iter::repeat_with(turn).take(turns).collect();
+    pairs.sort_by(|[a, b], [c, d]| (a / b).total_cmp(&(c / d)));
+    pairs[turns / 2]
 }
 
 /// The median of each figure over several turns.

@@ -88,6 +88,13 @@ impl Process {
         output
     }
 
+    /// The processor time that its living threads have used, in µs.
+    pub fn cpu_micros(&self) -> f64 {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap();
+        let accounts = threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("schedstat")).ok());
+        accounts.map(|account| account.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e3).sum()
+    }
+
     /// The number after `field` in its `/proc/PID/status`, such as `VmRSS` in KiB or `Threads`.
     pub fn status(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();

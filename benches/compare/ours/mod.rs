@@ -35,7 +35,7 @@ pub fn play(job: Job) -> Result<()> {
 
 /// The µs that a callback takes to publish its message to itself and be called with it.
 pub fn in_one_context() -> Result<f64> {
-    const CALLS: u64 = 500_000;
+    const CALLS: u64 = 200_000;
     let node = Context::builder().config(Config::default()).build()?.node("echo")?;
     let (executor, publisher) = (Executor::new(), node.publisher::<UInt64>("count")?);
     let (stop, again) = (executor.canceller(), publisher.clone());
