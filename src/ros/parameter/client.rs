@@ -1,5 +1,6 @@
 //! Another node's parameters, through its six services.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::store::to_wire;
@@ -24,7 +25,7 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, Debug)]
 pub struct ParameterClient {
-    node: String,
+    node: Arc<str>,
     get: Client<wire::GetParameters>,
     types: Client<wire::GetParameterTypes>,
     describe: Client<wire::DescribeParameters>,
@@ -43,7 +44,7 @@ impl Node {
             list: self.client(&format!("{node}/list_parameters"))?,
             set: self.client(&format!("{node}/set_parameters"))?,
             set_atomically: self.client(&format!("{node}/set_parameters_atomically"))?,
-            node: node.to_owned(),
+            node: node.into(),
         })
     }
 }
@@ -51,11 +52,11 @@ impl Node {
 impl ParameterClient {
     /// The value of one parameter, which must have the type `T`.
     pub fn get<T: ParameterType>(&self, name: &str, timeout: Duration) -> Call<T> {
-        let what = format!("parameter {name:?} of {}", self.node);
-        self.get_many(&[name], timeout).and_then(move |values| {
+        let (name, node) = (name.to_owned(), self.node.clone());
+        self.get_many(&[&name], timeout).and_then(move |values| {
             T::from_value(&values[0]).ok_or_else(|| {
                 let reason = format!("its type is {}, not {}", values[0].type_name(), std::any::type_name::<T>());
-                Error::invalid(what, reason)
+                Error::invalid(format!("parameter {name:?} of {node}"), reason)
             })
         })
     }
@@ -116,10 +117,11 @@ impl ParameterClient {
     /// The names for a request, and the check that the answer covers them: an unknown name empties it.
     fn asking_for<N: AsRef<str>, T>(&self, names: &[N]) -> (Vec<String>, Completeness<T>) {
         let names: Vec<_> = names.iter().map(|name| name.as_ref().to_owned()).collect();
-        let (count, what) = (names.len(), format!("reading {names:?} of {}", self.node));
-        let check = move |answers: Vec<T>| match answers.len() == count {
-            true => Ok(answers),
-            false => Err(Error::refused(what, if count == 1 { "it is not declared" } else { "not all are declared" })),
+        let (asked, node) = (names.clone(), self.node.clone());
+        let check = move |answers: Vec<T>| {
+            let reason = if asked.len() == 1 { "it is not declared" } else { "not all are declared" };
+            let refusal = || Error::refused(format!("reading {asked:?} of {node}"), reason);
+            (answers.len() == asked.len()).then_some(answers).ok_or_else(refusal)
         };
         (names, Box::new(check))
     }
