@@ -85,6 +85,8 @@ pub fn interfaces(options: &Options) -> Section {
                 }
                 _ => ("callbacks", &|| 0.0),
             };
+            // A server's memory grows with its first results, which the warm-up must outlast.
+            let job = if via == Some(Via::Action) && job.size >= 1 << 20 { Job { millis: 200, ..job } } else { job };
             let ours = || via.map_or_else(|| spindle_perf(&job), |via| p50(Spindle, Job { via, ..job }));
             pairs.row(&case, against, TURNS, || [ours(), p50(Spindle, job) + further()], at_most(ALLOWANCE));
         }

@@ -22,11 +22,11 @@ pub fn round_trip(route: Route, size: usize) -> Job {
 }
 
 pub fn flood(route: Route, size: usize) -> Job {
-    Job { role: Role::Pub, millis: 200, ..round_trip(route, size) }
+    Job { role: Role::Pub, millis: 160, ..round_trip(route, size) }
 }
 
 fn paced(route: Route, rate: u32) -> Job {
-    Job { rate: Some(rate), millis: if rate < 1000 { 400 } else { 200 }, ..flood(route, 64) }
+    Job { rate: Some(rate), millis: if rate < 1000 { 300 } else { 160 }, ..flood(route, 64) }
 }
 
 pub fn round_trips(table: &mut Table) {

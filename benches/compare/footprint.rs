@@ -16,7 +16,7 @@ use crate::turn::{DISCOVERY_PATIENCE, Scratch};
 
 const TURNS: usize = 7;
 /// Lets the publisher's own start pass.
-const SETTLING: Duration = Duration::from_millis(150);
+const SETTLING: Duration = Duration::from_millis(50);
 
 pub fn section(options: &Options) -> Section {
     let contenders = Contender::ALL.into_iter().filter(|it| *it != Contender::Bare && options.includes(*it));
@@ -34,16 +34,17 @@ pub fn section(options: &Options) -> Section {
     section
 }
 
-/// Starts a subscriber beside a publisher at 1 kHz.
+/// Starts a subscriber beside a publisher that is already sending at 1 kHz.
 fn newcomer(contender: Contender) -> [f64; 3] {
     let _scratch = Scratch::new(contender);
-    let job = Job { rate: Some(1000), ..flood(Route::Host, 64) };
+    let job = Job { rate: Some(1000), subscribers: 0, ..flood(Route::Host, 64) };
     let (mut publisher, mut subscriber) = if contender == Contender::Spindle {
         (talker(), Command::new(listener()))
     } else {
         (contender.command(&job), contender.command(&Job { role: Role::Newcomer, ..job }))
     };
     let mut publisher = Process::start(&mut publisher);
+    publisher.line(Instant::now() + DISCOVERY_PATIENCE).expect("the publisher starts");
     publisher.tell("go");
     std::thread::sleep(SETTLING);
     let start = Instant::now();

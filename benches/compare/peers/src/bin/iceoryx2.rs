@@ -12,7 +12,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let open = |topic: &str| {
         let name = topic.try_into().unwrap();
         let mut data = node.service_builder(&name).publish_subscribe::<[u8]>();
-        data = data.enable_safe_overflow(!job.is_flood() || job.best_effort).max_subscribers(job.subscribers);
+        data = data.enable_safe_overflow(!job.is_flood() || job.best_effort).max_subscribers(job.subscribers.max(1));
         if job.setup == Setup::Tuned {
             data = data.subscriber_max_buffer_size(((4 << 20) / job.size).clamp(2, 1024));
         }
