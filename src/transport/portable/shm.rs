@@ -72,6 +72,10 @@ impl Receiver {
         match *self {}
     }
 
+    pub(crate) fn has_links(&self) -> bool {
+        match *self {}
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         match *self {}
     }
