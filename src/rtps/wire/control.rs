@@ -5,9 +5,7 @@ use crate::rtps::{EntityId, SequenceNumber};
 
 const FLAG_FINAL: u8 = 0x02;
 const FLAG_LIVELINESS: u8 = 0x04;
-/// Our own flags of an ACKNACK, which only our own writers are sent. Without the echo's bytes they mean nothing.
-const FLAG_ECHO: u8 = 0x40;
-const FLAG_CONTINUES: u8 = 0x80;
+const FLAG_CONTINUES: u8 = 0x02;
 
 fn flag_if(condition: bool, flag: u8) -> u8 {
     if condition { flag } else { 0 }
@@ -78,24 +76,40 @@ pub(crate) struct AckNack {
     pub continues: bool,
 }
 
-impl AckNack {
-    pub(crate) const MAX_LEN: usize = 64;
+/// Our own submessage, which adds to the ACKNACK right after it. Only our own writers are sent one.
+#[derive(Clone, Copy)]
+pub(super) struct Echo {
+    count: u32,
+    continues: bool,
+}
 
-    pub(super) fn parse(flags: u8, mut body: Cursor<'_>) -> Result<Self, Malformed> {
+impl Echo {
+    /// Another stack without a vendor id may mean something else by it, so what does not fit is no fault.
+    pub(super) fn parse(flags: u8, mut body: Cursor<'_>) -> Option<Self> {
+        let count = body.u32().ok().filter(|_| body.rest().is_empty())?;
+        Some(Self { count, continues: flags & FLAG_CONTINUES != 0 })
+    }
+}
+
+impl AckNack {
+    pub(crate) const MAX_LEN: usize = 68;
+
+    pub(super) fn parse(flags: u8, mut body: Cursor<'_>, echo: Option<Echo>) -> Result<Self, Malformed> {
         let (reader, writer) = (body.entity()?, body.entity()?);
         // Fast DDS greets a writer with base 0.
         let missing = NumberSet::parse_bitmap(body.sequence_from(0)?, &mut body)?;
-        let (count, echo) = (body.u32()?, body.u32().ok().filter(|_| flags & FLAG_ECHO != 0));
-        let (is_final, continues) = (flags & FLAG_FINAL != 0, flags & FLAG_CONTINUES != 0 && echo.is_some());
+        let (count, is_final) = (body.u32()?, flags & FLAG_FINAL != 0);
+        let (echo, continues) = (echo.map(|echo| echo.count), echo.is_some_and(|echo| echo.continues));
         Ok(Self { reader, writer, missing, count, is_final, echo, continues })
     }
 
     pub(crate) fn emit(&self, out: &mut Emitter<'_>) {
-        let ours = flag_if(self.echo.is_some(), FLAG_ECHO) | flag_if(self.continues, FLAG_CONTINUES);
-        out.submessage(id::ACKNACK, flag_if(self.is_final, FLAG_FINAL) | ours, 0, |out| {
+        if let Some(count) = self.echo {
+            out.submessage(id::ECHO, flag_if(self.continues, FLAG_CONTINUES), 0, |out| _ = out.u32(count));
+        }
+        out.submessage(id::ACKNACK, flag_if(self.is_final, FLAG_FINAL), 0, |out| {
             self.missing.emit_bitmap(out.entity(self.reader).entity(self.writer).sequence(self.missing.base()));
             out.u32(self.count);
-            self.echo.into_iter().for_each(|echo| _ = out.u32(echo));
         });
     }
 }

@@ -1,5 +1,6 @@
 //! A datagram: its header, and the state that carries from one submessage to the next (RTPS 2.5, 8.3.4).
 
+use super::control::Echo;
 use super::{
     AckNack, ByteOrder, Cursor, Data, DataFrag, Emitter, FLAG_LITTLE_ENDIAN, Gap, Heartbeat, HeartbeatFrag, Malformed,
     NackFrag, id,
@@ -87,6 +88,7 @@ impl Interpreter {
     /// The next submessage of `datagram` that concerns an endpoint. After an error the rest is not to be read (8.3.4.1).
     #[inline]
     pub(crate) fn next<'a>(&mut self, datagram: &'a [u8]) -> Result<Option<Submessage<'a>>, Malformed> {
+        let mut echo = None;
         while self.offset < datagram.len() {
             let (id, flags, mut body) = self.split_next(datagram)?;
             match id {
@@ -95,7 +97,8 @@ impl Interpreter {
                 id::HEARTBEAT => return Ok(Some(Submessage::Heartbeat(Heartbeat::parse(flags, body)?))),
                 id::HEARTBEAT_FRAG => return Ok(Some(Submessage::HeartbeatFrag(HeartbeatFrag::parse(body)?))),
                 id::GAP => return Ok(Some(Submessage::Gap(Gap::parse(body)?))),
-                id::ACKNACK => return Ok(Some(Submessage::AckNack(AckNack::parse(flags, body)?))),
+                id::ACKNACK => return Ok(Some(Submessage::AckNack(AckNack::parse(flags, body, echo)?))),
+                id::ECHO if self.vendor == VendorId::UNKNOWN => echo = Echo::parse(flags, body),
                 id::NACK_FRAG => return Ok(Some(Submessage::NackFrag(NackFrag::parse(body)?))),
                 id::INFO_TS => self.timestamp = read_time(flags, body)?,
                 id::INFO_DST => self.destination = body.prefix()?,

@@ -35,6 +35,8 @@ mod id {
     pub const HEARTBEAT_FRAG: u8 = 0x13;
     pub const DATA: u8 = 0x15;
     pub const DATA_FRAG: u8 = 0x16;
+    /// Ours, from the range that is left to vendors.
+    pub const ECHO: u8 = 0xec;
 }
 
 const FLAG_LITTLE_ENDIAN: u8 = 0x01;
