@@ -26,8 +26,11 @@ pub(super) fn bind_shared(socket: &Socket, address: SocketAddr) -> io::Result<()
     socket.set_reuse_address(true)?;
     socket.set_reuse_port(true)?;
     // Otherwise the socket hears the group on every interface where any process has joined it.
-    if address.is_ipv4() { socket.set_multicast_all_v4(false) } else { socket.set_multicast_all_v6(false) }?;
-    socket.bind(&address.into())
+    // Kernels before 4.20 lack this for IPv6, and qemu-user for both. The filter by source address remains.
+    match if address.is_ipv4() { socket.set_multicast_all_v4(false) } else { socket.set_multicast_all_v6(false) } {
+        Err(error) if error.raw_os_error() != Some(libc::ENOPROTOOPT) => Err(error),
+        _ => socket.bind(&address.into()),
+    }
 }
 
 /// Two sockets, each of which receives what the other sends.
