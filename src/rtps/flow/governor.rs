@@ -99,6 +99,8 @@ pub(super) struct Governor {
     base: Option<Duration>,
     /// Delay that comes without our help, from jitter or from the traffic of others.
     foreign_delay: Duration,
+    /// Until then, after a silence, delay is more likely our own queue draining.
+    drains_until: Instant,
     /// One bad round can be a process that was not scheduled, or a burst of noise. It takes two in a row.
     was_queued: bool,
     was_lossy: bool,
@@ -137,6 +139,7 @@ impl Governor {
     pub(super) fn on_silence(&mut self, rate: f64, now: Instant) {
         self.lower_to((rate / 4.0).max(MIN_RATE_IN_SILENCE), now);
         (self.calm_rounds, self.rests_until) = (DOUBLING, now);
+        (self.foreign_delay, self.drains_until) = (Duration::ZERO, now + FOREIGN_DELAY_FADES);
     }
 
     /// Returns the new rate if the round has shown congestion.
@@ -169,7 +172,7 @@ impl Governor {
             self.was_queued = true;
         }
         let is_calm = queue < SHORT_QUEUE && !self.was_lossy && self.trial.is_none() && self.retreat.is_none();
-        if is_calm && round.was_held_back && now >= self.rests_until {
+        if is_calm && round.is_exact && round.was_held_back && now >= self.rests_until {
             self.calm_rounds = DOUBLING.min(self.calm_rounds + (seconds / USUAL_ROUND).clamp(1.0, 4.0) as u32);
             let factor = 1.0 + GROWTH * f64::from(self.calm_rounds);
             self.rate = self.rate.map(|rate| rate * factor).filter(|&rate| rate < MAX_RATE);
@@ -219,7 +222,7 @@ impl Governor {
         let delay = round.round_trip.saturating_sub(self.base.unwrap_or_default());
         let faded = (now - round.previous_answer).div_duration_f64(FOREIGN_DELAY_FADES).min(1.0);
         self.foreign_delay -= self.foreign_delay.saturating_sub(delay).mul_f64(faded).min(self.foreign_delay);
-        if is_unloaded {
+        if is_unloaded && now >= self.drains_until {
             self.foreign_delay = self.foreign_delay.max(delay).min(MAX_FOREIGN_DELAY);
         }
         delay.saturating_sub(self.foreign_delay)

@@ -114,6 +114,18 @@ fn a_slow_viewer_gets_whole_fresh_images_and_slows_nothing_else() {
 }
 
 #[test]
+fn a_deep_queue_that_has_drained_is_not_filled_again() {
+    for (are_ours, seed) in [(true, 1), (false, 1), (false, 2), (false, 3)] {
+        let pair = pair_of(are_ours, seed);
+        let mut robot = Robot::new(&pair, Qos::best_effort().keep_last(1));
+        pair.link().bandwidth((2 + seed) * MEGABIT).queue(2 * SECOND);
+        robot.run(&pair, 7);
+        let seen = robot.run(&pair, 7);
+        assert!(seen.images >= 12 && seen.oldest_image <= 80, "{seen:?}");
+    }
+}
+
+#[test]
 fn a_path_that_drops_before_it_queues_still_carries_whole_images() {
     let pair = Pair::new(2);
     pair.link().bandwidth(10 * MEGABIT).queue(6 * MILLISECOND);
