@@ -204,3 +204,19 @@ impl Outbox for Shared {
         self.send_near(to, parts, segment, Some(payload)).is_none_or(|sent| sent.is_ok())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dds::{Config, DiscoveryRange, Participant};
+
+    #[test]
+    fn a_datagram_that_the_system_refuses_is_counted_and_treated_as_lost() {
+        let config = Config::default().range(DiscoveryRange::Localhost).domain(97).shared_memory(false);
+        let participant = Participant::with_config(config).unwrap();
+        let (own_port, too_long) = (participant.info().data_addresses[0], vec![0; 1 << 16]);
+        let before = participant.statistics().send_errors;
+        assert!(participant.shared().send(own_port, &[IoSlice::new(&too_long)], too_long.len()));
+        assert_eq!(participant.statistics().send_errors, before + 1);
+    }
+}

@@ -141,3 +141,26 @@ fn nodes_of(peer: &SurveyedPeer, graph: &Graph) -> BTreeSet<String> {
     let its_own = graph.endpoints().iter().filter(|endpoint| endpoint.dds.guid.prefix == peer.info.guid.prefix);
     its_own.filter_map(|endpoint| Some(endpoint.node.as_ref()?.to_string())).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use spindle::sim::Simulation;
+
+    use super::*;
+
+    #[test]
+    fn the_text_has_the_counters_that_rose_and_the_json_has_them_all() {
+        let sim = Simulation::with_seed(1);
+        let diagnosis = sim.host("desk").node("desk").unwrap().diagnose(None, Duration::from_secs(1)).unwrap();
+        let mut counts = Statistics::default();
+        (counts.malformed, counts.out_of_range) = (1, 20);
+
+        let text = to_text(&diagnosis, counts, None);
+        let counted: Vec<_> = text.lines().filter(|line| line.contains("counted")).collect();
+        assert_eq!(counted, ["  counted malformed: 1", "  counted out of range: 20"]);
+        let json = to_json(&diagnosis, counts).to_json();
+        assert!(json.contains(r#""statistics":{"malformed":1,"out_of_range":20,"send_errors":0,"#), "{json}");
+    }
+}

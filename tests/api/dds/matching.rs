@@ -1,36 +1,9 @@
-use std::sync::{Arc, Mutex};
-
 use spindle::Error;
 use spindle::dds::{Incompatibility, Status};
 use spindle::qos::{Policy, Representation};
-use tracing::span::{Attributes, Id, Record};
 
+use super::warnings::Warnings;
 use super::*;
-
-/// Collects the messages of one thread's warnings.
-#[derive(Clone, Default)]
-struct Warnings(Arc<Mutex<Vec<String>>>);
-
-impl tracing::Subscriber for Warnings {
-    fn enabled(&self, metadata: &tracing::Metadata<'_>) -> bool {
-        *metadata.level() == tracing::Level::WARN
-    }
-
-    fn event(&self, event: &tracing::Event<'_>) {
-        event.record(&mut |_: &tracing::field::Field, text: &dyn std::fmt::Debug| {
-            self.0.lock().unwrap().push(format!("{text:?}"))
-        });
-    }
-
-    fn new_span(&self, _: &Attributes<'_>) -> Id {
-        Id::from_u64(1)
-    }
-
-    fn record(&self, _: &Id, _: &Record<'_>) {}
-    fn record_follows_from(&self, _: &Id, _: &Id) {}
-    fn enter(&self, _: &Id) {}
-    fn exit(&self, _: &Id) {}
-}
 
 fn policies(event: Option<Event>) -> Vec<Policy> {
     let Some(Event::IncompatibleQos { mismatches, .. }) = event else { panic!("{event:?}") };
@@ -50,7 +23,7 @@ fn a_mismatch_is_one_warning_an_event_and_an_answer_and_spares_other_pairs() {
         net.sim.run_for(PATIENCE).unwrap();
         assert_eq!(values(reader.take()), [11]);
 
-        let said = warnings.0.lock().unwrap();
+        let said = warnings.take();
         assert_eq!(
             said.len(),
             if net.near.guid() == net.far.guid() { 1 } else { 2 },

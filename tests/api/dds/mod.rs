@@ -5,6 +5,7 @@ mod groups;
 mod instances;
 mod matching;
 mod timing;
+mod warnings;
 
 use std::time::Duration;
 

@@ -1,5 +1,6 @@
 //! Waiting for the whole graph, and finding out why nothing arrives.
 
+use spindle::dds::DiscoveryRange;
 use spindle::msgs::std_msgs::{Bool, Int32};
 use spindle::prelude::*;
 use spindle::ros::{Cause, Severity};
@@ -62,6 +63,19 @@ fn a_peer_that_cannot_hear_us_is_reported() {
     let (probe, _deaf) = (world.idle_node("probe"), world.node("deaf"));
     assert!(probe.wait_for_discovery(SECOND).is_err());
     assert_eq!(findings(&probe, None), [(Severity::Fault, Cause::Unreachable)]);
+}
+
+#[test]
+fn a_peer_outside_the_range_is_reported_with_the_setting_that_admits_it() {
+    let world = World::new();
+    let private = Context::builder().config(Config::default().range(DiscoveryRange::Localhost));
+    let probe = world.sim.host("probe").context_with(private).unwrap().node("probe").unwrap();
+    let _stranger = world.sim.host("stranger").participant(Config::default().static_peer("probe")).unwrap();
+    world.sim.run_for(SECOND).unwrap();
+    let finding = probe.diagnose(None, SECOND).unwrap().findings.pop().unwrap();
+    let count = probe.context().participant().statistics().out_of_range;
+    assert_eq!(finding.problem, format!("{count} datagrams came from hosts outside the range"));
+    assert!(finding.fix.contains("ROS_STATIC_PEERS"), "{finding}");
 }
 
 #[test]

@@ -91,6 +91,35 @@ fn a_graph_sample_that_claims_billions_of_nodes_is_the_only_one_refused() {
 }
 
 #[test]
+fn once_the_peers_lists_of_nodes_fill_32_mib_only_those_of_an_ordinary_length_are_taken() {
+    let world = World::new();
+    let node = world.idle_node("ours");
+    let [huge, last, late] = [(); 3].map(|()| {
+        let peer = world.sim.host("ours").participant(Config::default()).unwrap();
+        let writer = peer.writer_with_codec("ros_discovery_info", Qos::latched(), raw_codec(GRAPH_TYPE, None)).unwrap();
+        writer.wait_for_readers(1, LONG).unwrap();
+        let node = &node;
+        move |name: &[u8; 3], len: usize| {
+            let mut list = announcement(&peer, &[], name);
+            list.append(&mut vec![0; len - list.len()]);
+            writer.write(&RawMessage(list)).unwrap();
+            writer.wait_for_acknowledgments(LONG).unwrap();
+            node.graph().has_node(&format!("/{}", name.escape_ascii()))
+        }
+    });
+    assert!(huge(b"big", (32 << 20) - (16 << 10)));
+    assert!(last(b"fit", 16 << 10));
+    assert!(last(b"new", 16 << 10), "a list takes the room of the one that it replaces");
+    assert!(!late(b"far", (8 << 10) + 4));
+    assert!(late(b"few", 8 << 10));
+    assert_eq!(node.context().participant().statistics().refused_node_lists, 1);
+
+    drop(huge);
+    node.wait_for_graph(LONG, |graph| !graph.has_node("/big")).unwrap();
+    assert!(late(b"now", 64 << 10));
+}
+
+#[test]
 fn a_node_describes_its_types_without_spinning() {
     let world = World::new();
     let (robot, desk) = (world.idle_node("robot"), world.idle_node("desk"));

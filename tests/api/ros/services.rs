@@ -251,6 +251,26 @@ fn a_client_that_leaves_has_its_request_carried_out_and_its_reply_counted() {
 }
 
 #[test]
+fn a_server_with_a_backlog_remembers_4096_departed_clients_and_then_refuses_their_requests() {
+    let world = World::new();
+    let node = world.idle_node("server");
+    let server = node.server::<Add>("add").unwrap();
+    let client = world.idle_node("client").client::<Add>("add").unwrap();
+    client.wait_for_server(LONG).unwrap();
+    drop((client.call(request(1), LONG), client.call(request(2), LONG), client));
+    world.sim.run_for(SECOND).unwrap();
+
+    let (topic, codec) = Cyclone::names("Request");
+    let come_and_go =
+        || drop(node.context().participant().writer_with_codec(topic, Qos::services(), codec.clone()).unwrap());
+    (1..4096).for_each(|_| come_and_go());
+    assert_eq!(server.take().unwrap().0, request(1));
+    come_and_go();
+    assert!(server.take().is_none());
+    assert_eq!(server.refused_requests(), 1);
+}
+
+#[test]
 fn shutdown_ends_pending_calls() {
     let world = World::new();
     let (node, _server) = (world.idle_node("client"), world.idle_node("server").server::<Add>("add").unwrap());
