@@ -82,7 +82,8 @@ impl Catalog {
     }
 
     /// Adds a definition file, or all those under a folder. Packages are laid out as `package/msg/Name.msg`; plain IDL
-    /// files can be anywhere. It is an error if there are none, or if two differing files define one type.
+    /// files can be anywhere. It is an error if there are none, or if two differing files define one type, and then
+    /// nothing is added.
     pub fn add_path(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
         self.add_files(path.as_ref())?;
         Ok(self)
@@ -135,18 +136,17 @@ impl Catalog {
         if found.is_empty() {
             return Err(Error::invalid(format!("path {path:?}"), "it holds no .msg, .srv, .action or .idl file"));
         }
+        let mut sources = self.sources.clone();
         for file in &found {
-            let Some(name) = &file.name else {
-                self.loose.push(file.path.clone());
-                continue;
-            };
-            if let Some(Source::Given(earlier)) = self.sources.get(name)
+            if let Some(name) = &file.name
+                && let Some(Source::Given(earlier)) = sources.insert(name.clone(), Source::Given(file.clone()))
                 && files::read(&earlier.path)? != files::read(&file.path)?
             {
                 return Err(Place::start_of(&file.path).error(format!("{name} is also defined by {:?}", earlier.path)));
             }
-            self.sources.insert(name.clone(), Source::Given(file.clone()));
         }
+        self.sources = sources;
+        self.loose.extend(found.iter().filter(|file| file.name.is_none()).map(|file| file.path.clone()));
         self.include_folders.insert(0, path.into());
         self.forget();
         Ok(found)

@@ -109,10 +109,10 @@ fn identify(path: PathBuf) -> Result<Option<File>> {
         return Ok(None);
     }
     let Some(name_kind) = kind.or(folder_kind) else { return Ok(Some(File { path, name: None, kind })) };
-    let root = match folder.ancestors().find(|above| Kind::from_word(name_of(above)).is_some()) {
-        Some(kind_folder) => kind_folder.parent(),
-        None => folder.ancestors().find(|above| above.join("package.xml").exists()),
-    };
+    let root = folder.ancestors().find_map(|above| match Kind::from_word(name_of(above)) {
+        Some(_) => above.parent(),
+        None => above.join("package.xml").exists().then_some(above),
+    });
     let root = root.ok_or_else(|| {
         Place::start_of(&path).error(format!("it is in no package; move it to PACKAGE/{extension}/{stem}.{extension}"))
     })?;

@@ -71,7 +71,12 @@ impl<'a> Reader<'a> {
                 let &(_, weight) = self.anchors.get(&anchor).ok_or("an alias is inside its own anchor")?;
                 self.pay_for_copy(weight)?;
                 self.weight += weight;
-                return Ok(self.anchors[&anchor].0.clone());
+                let (value, _) = &self.anchors[&anchor];
+                return if depth + height(value) > limits::MAX_DEPTH {
+                    Err(limits::too_deep())
+                } else {
+                    Ok(value.clone())
+                };
             }
             _ => return Err("a value is missing".into()),
         };
@@ -97,6 +102,16 @@ impl<'a> Reader<'a> {
         self.copies_left = self.copies_left.checked_sub(weight).ok_or("its aliases expand past the limit")?;
         Ok(())
     }
+}
+
+/// The levels below a value.
+fn height(value: &Value) -> usize {
+    let tallest = match value {
+        Value::List(values) => values.iter().map(height).max(),
+        Value::Map(entries) => entries.iter().map(|(_, value)| height(value)).max(),
+        _ => None,
+    };
+    tallest.map_or(0, |height| height + 1)
 }
 
 fn entries(keys_and_values: Vec<Value>) -> Result<Vec<(String, Value)>, String> {

@@ -76,7 +76,9 @@ fn yaml_is_read_by_the_type_of_each_field() {
     assert_eq!(ty.parse_yaml("").unwrap(), ty.new_message());
 
     let bomb: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
+    let tower: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
     for (yaml, reason) in [
+        (&*format!("a0: &a0 x\n{tower}"), "line 33: it is nested deeper than the limit"),
         ("flag: true\nreals: [1", "line 2: unclosed bracket"),
         ("{flag:true}", "needs a space after its colon"),
         ("flag: true\nflag: false", "flag: it is given twice"),

@@ -113,6 +113,27 @@ fn a_package_is_named_by_its_manifest_or_its_folder() {
 }
 
 #[test]
+fn a_manifest_is_preferred_to_a_folder_named_srv_further_up() {
+    let mut catalog =
+        catalog(&[("srv/work/package.xml", "<name>robot</name>"), ("srv/work/types/Wheel.msg", "float64 speed")]);
+    assert_eq!(catalog.show("robot/Wheel").unwrap(), "float64 speed\n");
+}
+
+#[test]
+fn a_folder_that_is_refused_adds_nothing() {
+    let root = folder(&[
+        ("old/demo/msg/B.msg", "int8 b"),
+        ("new/a.idl", "struct Loose { long a; };"),
+        ("new/demo/msg/A.msg", "int8 a"),
+        ("new/demo/msg/B.msg", "int16 b"),
+    ]);
+    let mut catalog = Catalog::new();
+    let names = catalog.add_path(root.join("old")).unwrap().names().unwrap();
+    assert_fails(catalog.add_path(root.join("new")), "demo/msg/B is also defined by");
+    assert!(catalog.names().unwrap() == names);
+}
+
+#[test]
 fn a_dependency_is_the_bundled_type_only_if_it_equals_it() {
     let root = folder(&[
         ("own/demo/msg/Scan.msg", "sensor_msgs/Range range\nstd_msgs/Empty nothing"),
