@@ -6,28 +6,14 @@ use std::mem;
 use std::time::Duration;
 
 use super::arena::Id;
-use super::instance::Instance;
+use super::instance::{Instance, Source};
 use super::queue::Content;
 use super::{HistoryCache, InstanceState, SampleState};
 use crate::cdr::{KeyHash, PayloadKind};
 use crate::payload::Payload;
-use crate::qos::{Limits, Qos};
+use crate::qos::Limits;
 use crate::rtps::{Change, ChangeKind, Guid};
 use crate::time::{Instant, Now, Timestamp};
-
-/// What the cache needs to know about a writer.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Source {
-    pub guid: Guid,
-    pub strength: i32,
-    pub lifespan: Duration,
-}
-
-impl Source {
-    pub(crate) fn new(guid: Guid, qos: &Qos) -> Self {
-        Self { guid, strength: qos.ownership_strength, lifespan: qos.lifespan }
-    }
-}
 
 /// The resource limit that stood in a sample's way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

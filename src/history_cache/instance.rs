@@ -1,29 +1,30 @@
 //! One instance: its samples, its states and the writers that have registered it.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
 use smallvec::SmallVec;
 
 use super::arena::Id;
 use super::queue::{Content, OF_INSTANCE, Queue};
-use super::state::{Combinations, combination};
-use super::{InstanceState, SampleState, Source, ViewState};
+use super::state::{Combinations, Generations, combination};
+use super::{InstanceState, SampleState, ViewState};
 use crate::cdr::{KeyHash, PayloadKind};
-
+use crate::qos::Qos;
 use crate::rtps::Guid;
 use crate::time::{Instant, Timestamp};
 
-/// How often an instance has come back to life, from each way of ending.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Generations {
-    pub disposed: u32,
-    pub no_writers: u32,
+/// What the cache needs to know about a writer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source {
+    pub guid: Guid,
+    pub strength: i32,
+    pub lifespan: Duration,
 }
 
-impl Generations {
-    #[inline]
-    pub(super) fn total(self) -> u32 {
-        self.disposed.wrapping_add(self.no_writers)
+impl Source {
+    pub(crate) fn new(guid: Guid, qos: &Qos) -> Self {
+        Self { guid, strength: qos.ownership_strength, lifespan: qos.lifespan }
     }
 }
 

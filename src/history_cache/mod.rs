@@ -9,6 +9,7 @@ mod arena;
 mod insert;
 mod instance;
 mod queue;
+mod rules;
 mod select;
 mod state;
 mod tail;
@@ -18,20 +19,20 @@ mod timers;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::BuildHasher;
-use std::time::Duration;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use crate::cdr::KeyHash;
-
-use crate::qos::{AccessScope, DestinationOrder, History, Limits, Ownership, Qos, Reliability};
+use crate::qos::Qos;
 use crate::time::Instant;
 use arena::{Arena, Id};
 pub use insert::Limit;
-pub(crate) use insert::{Dropped, Insertion, Source};
+pub(crate) use insert::{Dropped, Insertion};
 use instance::Instance;
+pub(crate) use instance::Source;
 use queue::{Content, Links, OF_READER, Queue, Sample};
+use rules::Rules;
 pub(crate) use select::{Access, CachedSample, Scope, Selector, Ticket};
 use state::{COMBINATIONS, Combinations};
 pub use state::{InstanceState, SampleInfo, SampleState, States, ViewState};
@@ -40,27 +41,6 @@ use timers::Timer;
 
 /// Makes the key payload of a whole sample.
 pub(crate) type KeyExtractor = Box<dyn Fn(&[u8]) -> Option<Vec<u8>> + Send>;
-
-/// The part of a reader's QoS that its cache acts on.
-struct Rules {
-    depth: usize,
-    limits: Limits,
-    /// Whether the end of an instance is told by a sample without data.
-    notices: bool,
-    exclusive: bool,
-    by_source: bool,
-    /// Whether a collection keeps the order of arrival across instances (DDS 1.4, 2.2.2.5.3.8).
-    ordered: bool,
-    reliable: bool,
-    deadline: Duration,
-    time_filter: Duration,
-    purge_disposed: Duration,
-    purge_no_writers: Duration,
-    /// Whether any rule needs the instances' `Timing`.
-    timed: bool,
-    /// While the cache holds fewer samples than this, no rule has a say on one more.
-    plain_room: usize,
-}
 
 pub(crate) struct HistoryCache {
     rules: Rules,
@@ -90,31 +70,8 @@ pub(crate) struct HistoryCache {
 impl HistoryCache {
     /// With `notices`, the end of an instance adds a sample without data. Keyless topics and ROS 2 do without.
     pub(crate) fn new(qos: &Qos, notices: bool) -> Self {
-        let by_source = qos.destination_order == DestinationOrder::BySource;
-        let periods = [qos.deadline, qos.autopurge_disposed, qos.autopurge_no_writers];
-        let timed = by_source || !qos.time_filter.is_zero() || periods != [Duration::MAX; 3];
-        let (limits, exclusive) = (qos.limits.resolve(qos.history), qos.ownership == Ownership::Exclusive);
-        let depth = match qos.history {
-            History::KeepLast(depth) => depth,
-            History::KeepAll => usize::MAX,
-        };
-        let rules = Rules {
-            depth,
-            limits,
-            notices,
-            exclusive,
-            by_source,
-            ordered: qos.presentation.ordered && qos.presentation.scope > AccessScope::Instance,
-            reliable: qos.reliability == Reliability::Reliable,
-            deadline: qos.deadline,
-            time_filter: qos.time_filter,
-            purge_disposed: qos.autopurge_disposed,
-            purge_no_writers: qos.autopurge_no_writers,
-            timed,
-            plain_room: if timed || exclusive { 0 } else { depth.min(limits.samples).min(limits.samples_per_instance) },
-        };
         Self {
-            rules,
+            rules: Rules::new(qos, notices),
             samples: Arena::new(),
             queue: Queue::EMPTY,
             tail: VecDeque::new(),

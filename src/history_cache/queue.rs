@@ -3,7 +3,7 @@
 use std::iter::successors;
 
 use super::arena::{Arena, Id};
-use super::instance::Generations;
+use super::state::Generations;
 use super::{SampleState, States};
 use crate::payload::Payload;
 use crate::rtps::{Extras, Guid, SequenceNumber};
@@ -98,7 +98,7 @@ impl<const LANE: usize> Queue<LANE> {
     fn one_less_unread(&mut self, samples: &Arena<Sample>, id: Id, next: Id) {
         self.unread -= 1;
         if self.unread > 0 && id == self.oldest_unread {
-            let unread = Self::from(samples, next).find(|&id| samples[id].state == SampleState::NotRead);
+            let unread = Self::starting_at(samples, next).find(|&id| samples[id].state == SampleState::NotRead);
             self.oldest_unread = unread.expect("the unread samples follow the oldest of them");
         }
     }
@@ -116,7 +116,7 @@ impl<const LANE: usize> Queue<LANE> {
             Some(SampleState::NotRead) if self.unread == 0 => (Id::NONE, 0),
             Some(SampleState::NotRead) => (self.oldest_unread, self.unread),
         };
-        Self::from(samples, start)
+        Self::starting_at(samples, start)
             .filter(move |&id| only.is_none_or(|state| samples[id].state == state))
             .take(count as usize)
     }
@@ -126,7 +126,7 @@ impl<const LANE: usize> Queue<LANE> {
     }
 
     #[inline]
-    fn from(samples: &Arena<Sample>, start: Id) -> impl Iterator<Item = Id> {
+    fn starting_at(samples: &Arena<Sample>, start: Id) -> impl Iterator<Item = Id> {
         successors(start.get(), |&id| samples[id].links[LANE].next.get())
     }
 }

@@ -5,9 +5,9 @@ use std::mem;
 use std::ops::Bound::{Excluded, Included};
 
 use super::arena::Id;
-use super::instance::{Generations, Instance, Tally};
+use super::instance::{Instance, Tally};
 use super::queue::Sample;
-use super::state::{self, Combinations, combination};
+use super::state::{self, Combinations, Generations, combination};
 use super::{HistoryCache, SampleInfo, SampleState, States, ViewState};
 use crate::cdr::{KeyHash, PayloadKind};
 use crate::payload::Payload;

@@ -36,7 +36,28 @@ pub enum InstanceState {
     NoWriters,
 }
 
+/// How often an instance has come back to life, from each way of ending.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Generations {
+    pub disposed: u32,
+    pub no_writers: u32,
+}
+
+impl Generations {
+    #[inline]
+    pub(super) fn total(self) -> u32 {
+        self.disposed.wrapping_add(self.no_writers)
+    }
+}
+
 /// A set of sample, view and instance states, joined with `|`. A kind of which it names none is unrestricted.
+///
+/// ```
+/// use spindle::dds::{InstanceState, SampleState, States};
+///
+/// let unread_and_ended: States = SampleState::NotRead | InstanceState::Disposed | InstanceState::NoWriters;
+/// assert_eq!(format!("{unread_and_ended:?}"), "{NotRead, Disposed, NoWriters}");
+/// ```
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct States {
     // Each is a union of the combinations that have one of the named states, or 0.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::definition::{Definition, Item, Kind, Place};
+use super::definition::{Definition, Item, Kind, Place, ros_name};
 use super::files::{self, File};
 use super::limits::{self, Limits};
 use super::{DynamicType, bundled, idl, msg, show};
@@ -261,7 +261,9 @@ impl Catalog {
         }
         let is_being_parsed = |file: &File| self.in_progress.iter().any(|path| same_file(path, &file.path));
         Err(place.error(match self.source_for(name) {
-            Some((_, Source::Given(file) | Source::Installed(file))) if is_being_parsed(file) => contains_itself(name),
+            Some((_, Source::Given(file) | Source::Installed(file))) if is_being_parsed(file) => {
+                limits::contains_itself(name)
+            }
             _ => format!("{name}: {}", self.why_unknown(name)),
         }))
     }
@@ -325,10 +327,6 @@ fn same_file(one: &Path, other: &Path) -> bool {
     one == other || other.canonicalize().is_ok_and(|other| one == other)
 }
 
-pub(super) fn contains_itself(name: &str) -> String {
-    format!("{name} contains itself, and recursive types are not supported")
-}
-
 /// The service or action that a part such as `package/srv/Name_Request` comes with; any other name as it is.
 fn file_name_for(name: &str) -> &str {
     match name.rsplit_once('/') {
@@ -337,14 +335,4 @@ fn file_name_for(name: &str) -> &str {
         }
         _ => name,
     }
-}
-
-/// `package/msg/Name` for `package::msg::Name`, and for `package::msg::dds_::Name_` as it is announced.
-pub(super) fn ros_name(scoped: &str) -> Option<String> {
-    let (package, kind, name) = match *scoped.split("::").collect::<Vec<_>>() {
-        [package, kind, name] => (package, kind, name),
-        [package, kind, "dds_", name] => (package, kind, name.strip_suffix('_')?),
-        _ => return None,
-    };
-    Kind::from_word(kind).map(|_| format!("{package}/{kind}/{name}"))
 }

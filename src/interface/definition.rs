@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::printable::printable;
 use crate::Error;
 use crate::cdr::types::Literal;
 use crate::cdr::{StructType, Type};
@@ -91,6 +92,16 @@ impl Kind {
     }
 }
 
+/// `package/msg/Name` for `package::msg::Name`, and for `package::msg::dds_::Name_` as it is announced.
+pub(super) fn ros_name(scoped: &str) -> Option<String> {
+    let (package, kind, name) = match *scoped.split("::").collect::<Vec<_>>() {
+        [package, kind, name] => (package, kind, name),
+        [package, kind, "dds_", name] => (package, kind, name.strip_suffix('_')?),
+        _ => return None,
+    };
+    Kind::from_word(kind).map(|_| format!("{package}/{kind}/{name}"))
+}
+
 /// A line of a file.
 #[derive(Clone)]
 pub(super) struct Place {
@@ -116,19 +127,4 @@ impl Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}", printable(&self.file.to_string_lossy()), self.line)
     }
-}
-
-/// Whether a character could steer a terminal, end a line or reorder the text around it.
-pub(super) fn is_unprintable(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
-/// Spells out the unprintable characters.
-pub(super) fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_unprintable(character) { safe.extend(character.escape_default()) } else { safe.push(character) }
-    }
-    safe
 }

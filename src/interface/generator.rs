@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::definition::{Item, Kind};
+use super::definition::{Item, Kind, ros_name};
 use super::rust::{Serde, Writer};
-use super::{Catalog, catalog, files};
+use super::{Catalog, files};
 use crate::cdr::Type;
 use crate::{Error, Result};
 
@@ -103,10 +103,8 @@ impl Generator {
         let own = catalog.definitions().iter().filter(|(name, definition)| {
             // rosidl's typedefs only serve to spell arrays, and its constants are generated with their messages.
             let is_noise = match definition.item {
-                Item::Alias(_) => catalog::ros_name(name).is_some(),
-                Item::Constant(..) => {
-                    name.rsplit_once("_Constants::").and_then(|(owner, _)| catalog::ros_name(owner)).is_some()
-                }
+                Item::Alias(_) => ros_name(name).is_some(),
+                Item::Constant(..) => name.rsplit_once("_Constants::").and_then(|(owner, _)| ros_name(owner)).is_some(),
                 _ => false,
             };
             !is_noise && definition.place.file.canonicalize().is_ok_and(|path| input_paths.contains(&path))

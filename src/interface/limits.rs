@@ -80,6 +80,10 @@ pub(super) fn too_deep() -> String {
     format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
+pub(super) fn contains_itself(name: &str) -> String {
+    format!("{name} contains itself, and recursive types are not supported")
+}
+
 pub(super) fn check_member_count(count: usize) -> Result<(), String> {
     if count <= MAX_MEMBERS { Ok(()) } else { Err(format!("it has more than the limit of {MAX_MEMBERS} members")) }
 }

@@ -23,6 +23,7 @@ mod limits;
 mod literal;
 mod msg;
 mod names;
+mod printable;
 mod rust;
 mod show;
 

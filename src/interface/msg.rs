@@ -5,26 +5,11 @@ use std::sync::Arc;
 
 use super::Catalog;
 use super::definition::{Constant, Definition, Item, Kind, Place};
+use super::show::PRIMITIVES;
 use super::{limits, literal};
 use crate::Result;
 use crate::cdr::types::Literal;
-use crate::cdr::{Extensibility, MemberType, Primitive, StructType, Type};
-
-pub(super) const PRIMITIVES: [(&str, Primitive); 13] = [
-    ("bool", Primitive::Bool),
-    ("byte", Primitive::Octet),
-    ("int8", Primitive::I8),
-    ("uint8", Primitive::U8),
-    ("char", Primitive::U8),
-    ("int16", Primitive::I16),
-    ("uint16", Primitive::U16),
-    ("int32", Primitive::I32),
-    ("uint32", Primitive::U32),
-    ("int64", Primitive::I64),
-    ("uint64", Primitive::U64),
-    ("float32", Primitive::F32),
-    ("float64", Primitive::F64),
-];
+use crate::cdr::{Extensibility, MemberType, StructType, Type};
 
 /// Adds to the catalog what `text` defines under `name`, which is `package/kind/Name`.
 pub(super) fn parse(catalog: &mut Catalog, name: &str, kind: Kind, text: &str, start: &Place) -> Result<()> {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::definition::{Definition, Item, Kind, printable};
+use super::definition::{Definition, Item, Kind};
 use super::names::{self, Scope};
+use super::printable::printable;
 use crate::cdr::types::Literal;
 use crate::cdr::{EnumType, Extensibility, Primitive, StructType, Type, UnionType};
 

@@ -4,9 +4,25 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::definition::{Definition, Item, Kind};
-use super::msg::PRIMITIVES;
 use crate::cdr::types::Literal;
 use crate::cdr::{Extensibility, Primitive, Type};
+
+/// The words for primitives. Where two mean the same, the first is shown.
+pub(super) const PRIMITIVES: [(&str, Primitive); 13] = [
+    ("bool", Primitive::Bool),
+    ("byte", Primitive::Octet),
+    ("int8", Primitive::I8),
+    ("uint8", Primitive::U8),
+    ("char", Primitive::U8),
+    ("int16", Primitive::I16),
+    ("uint16", Primitive::U16),
+    ("int32", Primitive::I32),
+    ("uint32", Primitive::U32),
+    ("int64", Primitive::I64),
+    ("uint64", Primitive::U64),
+    ("float32", Primitive::F32),
+    ("float64", Primitive::F64),
+];
 
 impl fmt::Display for Literal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::payload::Payload;
-use crate::qos::DestinationOrder;
+use crate::qos::{AccessScope, DestinationOrder, History, Ownership};
 use crate::rtps::{Change, ChangeKind, Guid};
 use crate::time::{Now, Timestamp};
 

@@ -1,13 +1,37 @@
 //! Between a message's data and [`Value`]s, with the checks that keep the data true to its type.
 
+use std::borrow::Cow;
+
 use super::Value;
-use super::data::{Data, Scalar};
-use super::wire::{integer_of, scalar_of};
+use super::data::{Data, Scalar, integer_of, scalar_of};
 use crate::cdr::fault::{Fault, Outcome, check_bound};
 use crate::cdr::types::Literal;
 use crate::cdr::{MemberType, Primitive, StructType, Type};
 use crate::interface::literal;
 use crate::interface::show::type_text;
+
+impl Data {
+    /// The value of a struct's member, or `None` if it is absent.
+    pub(super) fn of_member(&self, member: &MemberType) -> Option<Cow<'_, Self>> {
+        match (self, &member.default) {
+            (Self::Unset, _) if member.optional => None,
+            (Self::Unset, Some(default)) => from_value(&member.ty, default.into()).ok().map(Cow::Owned),
+            _ => Some(self.or_initial(&member.ty)),
+        }
+    }
+}
+
+impl From<&Literal> for Value {
+    fn from(literal: &Literal) -> Self {
+        match literal {
+            &Literal::Bool(value) => Self::Bool(value),
+            &Literal::Integer(value) => Self::Integer(value),
+            &Literal::Float(value) => Self::Float(value),
+            Literal::Text(text) => Self::String(text.clone()),
+            Literal::List(values) => Self::List(values.iter().map(Self::from).collect()),
+        }
+    }
+}
 
 pub(super) fn to_value(ty: &Type, data: &Data) -> Value {
     match (ty, &*data.or_initial(ty)) {

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Value, convert};
-use crate::cdr::types::Literal;
-use crate::cdr::{MemberType, Type};
+use crate::cdr::{Primitive, Type};
+use crate::interface::literal::integer_range;
 
 /// The bytes of one primitive, in this machine's order, at the start of room for the widest.
 pub(super) type Scalar = [u8; 16];
@@ -51,15 +50,6 @@ impl Data {
         if let Self::Unset = self { Cow::Owned(Self::initial(ty)) } else { Cow::Borrowed(self) }
     }
 
-    /// The value of a struct's member, or `None` if it is absent.
-    pub(super) fn of_member(&self, member: &MemberType) -> Option<Cow<'_, Self>> {
-        match (self, &member.default) {
-            (Self::Unset, _) if member.optional => None,
-            (Self::Unset, Some(default)) => convert::from_value(&member.ty, default.into()).ok().map(Cow::Owned),
-            _ => Some(self.or_initial(&member.ty)),
-        }
-    }
-
     pub(super) fn list_mut(&mut self) -> &mut Vec<Self> {
         if !matches!(self, Self::List(_)) {
             *self = Self::List(Vec::new());
@@ -69,14 +59,31 @@ impl Data {
     }
 }
 
-impl From<&Literal> for Value {
-    fn from(literal: &Literal) -> Self {
-        match literal {
-            &Literal::Bool(value) => Self::Bool(value),
-            &Literal::Integer(value) => Self::Integer(value),
-            &Literal::Float(value) => Self::Float(value),
-            Literal::Text(text) => Self::String(text.clone()),
-            Literal::List(values) => Self::List(values.iter().map(Self::from).collect()),
-        }
+/// The number of elements in an array or sequence.
+pub(super) fn length(element: &Type, data: &Data) -> usize {
+    match (element, data) {
+        (Type::Primitive(primitive), Data::Scalars(bytes)) => bytes.len() / primitive.size(),
+        (_, Data::List(elements)) => elements.len(),
+        _ => 0,
     }
+}
+
+/// The low bytes of `value`.
+pub(super) fn scalar_of(value: i128, primitive: Primitive) -> Scalar {
+    let mut bytes = value.to_le_bytes();
+    if cfg!(target_endian = "big") {
+        bytes[..primitive.size()].reverse();
+    }
+    bytes
+}
+
+pub(super) fn integer_of(bytes: &[u8], primitive: Primitive) -> i128 {
+    let (mut wide, size) = (Scalar::default(), primitive.size());
+    wide[..size].copy_from_slice(&bytes[..size]);
+    if cfg!(target_endian = "big") {
+        wide[..size].reverse();
+    }
+    let value = i128::from_le_bytes(wide);
+    let is_negative = integer_range(primitive).is_some_and(|range| value > *range.end());
+    if is_negative { value - (1 << (8 * size)) } else { value }
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::cdr::{FieldDescription as Field, IndividualTypeDescription, StructType, Type, TypeDescription};
-use crate::interface::catalog::contains_itself;
 use crate::interface::limits::{self, Limits};
 
 pub(super) fn build(description: &TypeDescription) -> Result<Arc<StructType>, String> {
@@ -33,7 +32,7 @@ impl<'a> Builder<'a> {
         }
         name.split('/').try_for_each(check_name)?;
         if self.enclosing.contains(&name) {
-            return Err(contains_itself(name));
+            return Err(limits::contains_itself(name));
         }
         if self.enclosing.len() >= limits::MAX_DEPTH {
             return Err(limits::too_deep());

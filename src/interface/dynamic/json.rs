@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use json_event_parser::{JsonEvent, SliceJsonParser};
 
 use super::Value;
-use crate::interface::definition::is_unprintable;
 use crate::interface::limits;
+use crate::interface::printable::is_unprintable;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
     let mut parser = SliceJsonParser::new(text.as_bytes());

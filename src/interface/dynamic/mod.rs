@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use value::Value;
 
 use self::data::Data;
-use super::definition::printable;
+use super::printable::printable;
 use crate::cdr::decoder::Decoder;
 use crate::cdr::encoder::Encoder;
 use crate::cdr::fault::{Fault, Outcome};
@@ -28,6 +28,17 @@ use crate::cdr::{
 use crate::{Error, Result};
 
 /// The type of a [`DynamicMessage`], from a [`Catalog`](super::Catalog) or a description. Clones are cheap.
+///
+/// ```
+/// use spindle::cdr::Message;
+/// use spindle::interface::DynamicType;
+/// use spindle::msgs::builtin_interfaces::Time;
+///
+/// let payload = Time { sec: 3, nanosec: 0 }.to_payload()?;
+/// let message = DynamicType::of::<Time>().parse_payload(&payload)?;
+/// assert_eq!(message.to_yaml(), "sec: 3\nnanosec: 0\n");
+/// # Ok::<(), spindle::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct DynamicType(Arc<StructType>);
 
@@ -137,11 +148,11 @@ impl DynamicType {
 }
 
 impl Values<DynamicMessage> for DynamicType {
-    /// Decoding makes the members as it meets them, so a large default is not built only to be replaced.
     fn description(&self) -> Option<TypeDescription> {
         self.0.description()
     }
 
+    /// Decoding makes the members as it meets them, so a large default is not built only to be replaced.
     fn initial(&self) -> DynamicMessage {
         DynamicMessage { ty: self.clone(), data: Data::Unset }
     }

@@ -4,8 +4,7 @@ use std::borrow::Cow;
 
 use super::Value;
 use super::convert::{check_length, from_value, member_from, position_of, scalar_from, scalar_value, to_value};
-use super::data::Data;
-use super::wire::length;
+use super::data::{Data, length};
 use crate::cdr::Type;
 use crate::cdr::fault::{Fault, Outcome};
 use crate::interface::show::type_text;

@@ -1,9 +1,18 @@
 //! Values that describe themselves: what fields are read as and written from.
 
+use crate::interface::printable::printable;
+
 /// The value of a field, or of a whole message.
 ///
 /// An enum is its variant's name, and a union is a map with one entry. When a field is set, a value is converted if
 /// nothing is lost: an integer or a numeric string suits a float, and a list of numbers suits bytes.
+///
+/// ```
+/// use spindle::interface::Value;
+///
+/// let limits = Value::Map(vec![("range".into(), [0.5, 2.0].into()), ("unit".into(), "m".into())]);
+/// assert_eq!(limits.to_json(), r#"{"range":[0.5,2.0],"unit":"m"}"#);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Value {
@@ -52,7 +61,7 @@ impl Value {
 
     /// Reads one YAML document. Its scalars stay strings, until a field that they are set to gives them a type.
     pub fn from_yaml(text: &str) -> crate::Result<Self> {
-        super::yaml::parse(text).map_err(|reason| crate::Error::invalid("YAML", super::printable(&reason)))
+        super::yaml::parse(text).map_err(|reason| crate::Error::invalid("YAML", printable(&reason)))
     }
 
     /// YAML in block style, with lists of numbers on one line. Strings are quoted, and control characters escaped.

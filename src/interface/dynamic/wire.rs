@@ -1,6 +1,6 @@
 //! Walks a run-time type over the encoder and decoder that compiled types use.
 
-use super::data::{Data, Scalar};
+use super::data::{Data, Scalar, integer_of, length, scalar_of};
 use crate::cdr::choice::{case_for, label_for};
 use crate::cdr::decoder::Decoder;
 use crate::cdr::encoder::Encoder;
@@ -54,15 +54,6 @@ fn encode(ty: &Type, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
     Ok(())
 }
 
-/// The number of elements in an array or sequence.
-pub(super) fn length(element: &Type, data: &Data) -> usize {
-    match (element, data) {
-        (Type::Primitive(primitive), Data::Scalars(bytes)) => bytes.len() / primitive.size(),
-        (_, Data::List(elements)) => elements.len(),
-        _ => 0,
-    }
-}
-
 fn encode_scalars(primitive: Primitive, bytes: &[u8], encoder: &mut Encoder<'_>) {
     match primitive {
         Primitive::WideChar => bytes.as_chunks().0.iter().for_each(|&unit| encoder.wide_char(u16::from_ne_bytes(unit))),
@@ -111,26 +102,6 @@ fn encode_union(ty: &UnionType, index: usize, member: &Data, encoder: &mut Encod
         move |encoder: &mut Encoder<'_>| encode(ty, member, encoder).map_err(|fault| fault.in_member(&case.name))
     });
     encoder.union(ty.extensibility, &mut discriminator, index, member.as_mut().map(|member| member as _))
-}
-
-/// The low bytes of `value`.
-pub(super) fn scalar_of(value: i128, primitive: Primitive) -> Scalar {
-    let mut bytes = value.to_le_bytes();
-    if cfg!(target_endian = "big") {
-        bytes[..primitive.size()].reverse();
-    }
-    bytes
-}
-
-pub(super) fn integer_of(bytes: &[u8], primitive: Primitive) -> i128 {
-    let (mut wide, size) = (Scalar::default(), primitive.size());
-    wide[..size].copy_from_slice(&bytes[..size]);
-    if cfg!(target_endian = "big") {
-        wide[..size].reverse();
-    }
-    let value = i128::from_le_bytes(wide);
-    let is_negative = integer_range(primitive).is_some_and(|range| value > *range.end());
-    if is_negative { value - (1 << (8 * size)) } else { value }
 }
 
 pub(super) fn decode_struct(ty: &StructType, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {

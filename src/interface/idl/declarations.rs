@@ -14,8 +14,7 @@ use crate::cdr::types::Literal;
 use crate::cdr::{
     CaseType, EnumType, Extensibility, FieldDescription, MemberType, Primitive, StructType, Type, UnionType,
 };
-use crate::interface::catalog::ros_name;
-use crate::interface::definition::{Constant, Definition, Item, Kind, Place};
+use crate::interface::definition::{Constant, Definition, Item, Kind, Place, ros_name};
 use crate::interface::{limits, literal};
 
 /// The levels of sequences and strings in one member that `message!` can give a bound.

@@ -5,8 +5,7 @@ use std::fmt::Display;
 use super::lexer::{Located, Token};
 use crate::cdr::types::Literal;
 use crate::cdr::{Primitive, Type};
-use crate::interface::catalog::{contains_itself, ros_name};
-use crate::interface::definition::{Constant, Item, Place};
+use crate::interface::definition::{Constant, Item, Place, ros_name};
 use crate::interface::{Catalog, limits};
 use crate::{Error, Result};
 
@@ -145,9 +144,8 @@ impl<'a> Parser<'a> {
                 }
             }
             if self.incomplete.contains(&scoped) {
-                return Err(
-                    place.error(format!("{}; a type must be defined before it is used", contains_itself(&scoped)))
-                );
+                return Err(place
+                    .error(format!("{}; a type must be defined before it is used", limits::contains_itself(&scoped))));
             }
         }
         let written = parts.join("::");
