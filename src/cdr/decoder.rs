@@ -80,11 +80,7 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub(crate) fn numbers_into<N: Number>(&mut self, count: usize, values: &mut Vec<N>) -> Outcome {
         let bytes = self.bytes_of_numbers::<N>(count)?;
-        values.clear();
-        if values.capacity() < count {
-            // Growing would copy the old contents, and takes the allocator's slower route.
-            *values = Vec::with_capacity(count);
-        }
+        clear_for(count, values);
         match bytemuck::try_cast_slice(bytes) {
             Ok(aligned) => bulk::extend(values, aligned),
             Err(_) => N::extend_from_bytes(values, bytes),
@@ -95,10 +91,9 @@ impl<'a> Decoder<'a> {
 
     /// Replaces `bytes` with `count` primitives of `unit` bytes each, in this machine's byte order.
     pub(crate) fn units_into(&mut self, unit: usize, count: usize, bytes: &mut Vec<u8>) -> Outcome {
-        bytes.clear();
-        if count > 0 {
-            bulk::extend(bytes, self.take(unit, count.saturating_mul(unit))?);
-        }
+        let units = if count == 0 { &[] } else { self.take(unit, count.saturating_mul(unit))? };
+        clear_for(units.len(), bytes);
+        bulk::extend(bytes, units);
         self.rules.reorder(unit, bytes);
         Ok(())
     }
@@ -189,6 +184,16 @@ impl<'a> Decoder<'a> {
     fn narrow(&mut self, length: usize) -> Outcome<(&'a [u8], usize)> {
         let inner = self.take(1, length)?;
         Ok((std::mem::replace(&mut self.rest, inner), std::mem::replace(&mut self.end, length)))
+    }
+}
+
+/// Empties `values`, and leaves it room for `count`.
+#[inline(always)]
+fn clear_for<T>(count: usize, values: &mut Vec<T>) {
+    values.clear();
+    if values.capacity() < count {
+        // Growing would copy the old contents, and takes the allocator's slower route.
+        *values = Vec::with_capacity(count);
     }
 }
 

@@ -49,14 +49,29 @@ impl Data {
     pub(super) fn or_initial(&self, ty: &Type) -> Cow<'_, Self> {
         if let Self::Unset = self { Cow::Owned(Self::initial(ty)) } else { Cow::Borrowed(self) }
     }
+}
 
-    pub(super) fn list_mut(&mut self) -> &mut Vec<Self> {
-        if !matches!(self, Self::List(_)) {
-            *self = Self::List(Vec::new());
-        }
-        let Self::List(list) = self else { unreachable!("it has just been made a list") };
-        list
-    }
+/// Lends what one variant holds, so that decoding reuses its memory. Any other variant is replaced by an empty one.
+macro_rules! reusers {
+    ($($name:ident: $variant:ident($contents:ty),)*) => {
+        impl Data {$(
+            #[inline]
+            pub(super) fn $name(&mut self) -> &mut $contents {
+                if !matches!(self, Self::$variant(_)) {
+                    *self = Self::$variant(Default::default());
+                }
+                let Self::$variant(contents) = self else { unreachable!("it has just been made this variant") };
+                contents
+            }
+        )*}
+    };
+}
+
+reusers! {
+    scalar_mut: Scalar(Scalar),
+    text_mut: Text(String),
+    scalars_mut: Scalars(Vec<u8>),
+    list_mut: List(Vec<Data>),
 }
 
 /// The number of elements in an array or sequence.

@@ -38,7 +38,7 @@ fn split(path: &str) -> Outcome<Option<(Step<'_>, &str)>> {
             .ok_or_else(|| Fault::new(format_args!("{path:?} does not start with an index such as [0]")));
     }
     let name = path.strip_prefix('.').unwrap_or(path);
-    let (name, rest) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
+    let (name, rest) = name.split_at(name.bytes().position(|byte| matches!(byte, b'.' | b'[')).unwrap_or(name.len()));
     Ok((!path.is_empty()).then_some((Step::Member(name), rest)))
 }
 

@@ -12,7 +12,7 @@ use crate::interface::literal::integer_range;
 pub(super) fn encode_struct(ty: &StructType, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
     let member = |index: usize| if let Data::List(members) = data { &members[index] } else { &Data::Unset };
     let encode_member = |index: usize, encoder: &mut Encoder<'_>| match (&ty.members[index], member(index)) {
-        (declared, unset @ Data::Unset) => {
+        (declared, unset @ Data::Unset) if declared.optional || declared.default.is_some() => {
             unset.of_member(declared).map_or(Ok(()), |data| encode(&declared.ty, &data, encoder))
         }
         (declared, data) => encode(&declared.ty, data, encoder),
@@ -32,10 +32,9 @@ fn each_member(ty: &StructType, mut code: impl FnMut(usize) -> Outcome) -> Outco
 
 fn encode(ty: &Type, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
     match (ty, data) {
+        (Type::Struct(ty), data) => encode_struct(ty, data, encoder)?,
         (_, Data::Unset) => encode(ty, &Data::initial(ty), encoder)?,
-        (&Type::Primitive(primitive), Data::Scalar(bytes)) => {
-            encode_scalars(primitive, &bytes[..primitive.size()], encoder)
-        }
+        (&Type::Primitive(primitive), Data::Scalar(bytes)) => encode_scalar(primitive, bytes, encoder),
         (&Type::String { bound, wide: false }, Data::Text(text)) => encoder.string(text, bound)?,
         (&Type::String { bound, wide: true }, Data::Text(text)) => encoder.wide_string(text, bound)?,
         (Type::Array(element, _), data) => {
@@ -46,12 +45,20 @@ fn encode(ty: &Type, data: &Data, encoder: &mut Encoder<'_>) -> Outcome {
             encoder.count(length(element, data), *bound)?;
             encode_elements(element, data, false, encoder)
         })?,
-        (Type::Struct(ty), data) => encode_struct(ty, data, encoder)?,
         (Type::Enum(ty), &Data::Variant(index)) => encoder.enumerator(ty.bit_bound, ty.variants[index].1),
         (Type::Union(ty), Data::Case(index, member)) => encode_union(ty, *index, member, encoder)?,
         _ => unreachable!("data is only ever made from its type"),
     }
     Ok(())
+}
+
+fn encode_scalar(primitive: Primitive, bytes: &Scalar, encoder: &mut Encoder<'_>) {
+    // A copy of a known width is a single move.
+    match primitive.size() {
+        8 => encoder.number::<u64>(bytemuck::pod_read_unaligned(&bytes[..8])),
+        4 => encoder.number::<u32>(bytemuck::pod_read_unaligned(&bytes[..4])),
+        size => encode_scalars(primitive, &bytes[..size], encoder),
+    }
 }
 
 fn encode_scalars(primitive: Primitive, bytes: &[u8], encoder: &mut Encoder<'_>) {
@@ -66,8 +73,11 @@ fn encode_elements(element: &Type, data: &Data, in_array: bool, encoder: &mut En
     match (element, data) {
         (&Type::Primitive(primitive), Data::Scalars(bytes)) => encode_scalars(primitive, bytes, encoder),
         (_, Data::List(elements)) => elements.iter().enumerate().try_for_each(|(index, data)| {
-            let outcome = match element {
-                Type::Array(inner, _) if in_array => encode_elements(inner, &data.or_initial(element), true, encoder),
+            let outcome = match (element, data) {
+                (&Type::String { bound, wide: false }, Data::Text(text)) => encoder.string(text, bound),
+                (Type::Array(inner, _), _) if in_array => {
+                    encode_elements(inner, &data.or_initial(element), true, encoder)
+                }
                 _ => encode(element, data, encoder),
             };
             outcome.map_err(|fault| fault.at_index(index))
@@ -92,7 +102,7 @@ fn encode_union(ty: &UnionType, index: usize, member: &Data, encoder: &mut Encod
             &Type::Primitive(primitive) => {
                 let (least, most) = integer_range(primitive).map_or((0, 1), |range| range.into_inner());
                 let label = label_for(&case.labels, labels(ty), (0..=most).chain(least..0).map(|label| label as i64))?;
-                encode_scalars(primitive, &scalar_of(label.into(), primitive)[..primitive.size()], encoder);
+                encode_scalar(primitive, &scalar_of(label.into(), primitive), encoder);
             }
             _ => unreachable!("a union switches on an enum or a primitive"),
         }
@@ -107,13 +117,23 @@ fn encode_union(ty: &UnionType, index: usize, member: &Data, encoder: &mut Encod
 pub(super) fn decode_struct(ty: &StructType, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
     decoder.spend_memory(ty.members.len() * size_of::<Data>())?;
     let members = data.list_mut();
-    members.reserve_exact(ty.members.len() - members.len());
-    members.resize_with(ty.members.len(), Data::default);
+    set_length(members, ty.members.len());
     let mut slots = Members(ty, members);
     if decoder.is_unframed(ty) {
         each_member(ty, |index| slots.decode(index, decoder))
     } else {
         decoder.structure(ty, &mut slots)
+    }
+}
+
+#[inline]
+fn set_length(list: &mut Vec<Data>, length: usize) {
+    if list.capacity() == 0 {
+        // Growing from nothing takes the allocator's slower route.
+        *list = Vec::with_capacity(length);
+    }
+    if list.len() != length {
+        list.resize_with(length, Data::default);
     }
 }
 
@@ -132,13 +152,9 @@ impl Slots for Members<'_> {
 
 fn decode(ty: &Type, data: &mut Data, decoder: &mut Decoder<'_>) -> Outcome {
     match ty {
-        &Type::Primitive(primitive) => *data = Data::Scalar(decode_scalar(primitive, decoder)?),
+        &Type::Primitive(primitive) => *data.scalar_mut() = decode_scalar(primitive, decoder)?,
         &Type::String { bound, wide: true } => *data = Data::Text(decoder.wide_string(bound)?),
-        &Type::String { bound, wide: false } => {
-            let mut text = if let Data::Text(text) = std::mem::take(data) { text } else { String::new() };
-            decoder.string_into(bound, &mut text)?;
-            *data = Data::Text(text);
-        }
+        &Type::String { bound, wide: false } => decoder.string_into(bound, data.text_mut())?,
         Type::Array(element, length) => decoder.delimited(!ty.innermost().is_primitive(), |decoder| {
             decode_elements(element, *length, data, true, decoder)
         })?,
@@ -175,23 +191,23 @@ fn decode_elements(
     decoder: &mut Decoder<'_>,
 ) -> Outcome {
     if let Type::Primitive(primitive) = *element {
-        let mut bytes = if let Data::Scalars(bytes) = std::mem::take(data) { bytes } else { Vec::new() };
+        let bytes = data.scalars_mut();
         if let Primitive::Bool | Primitive::WideChar = primitive {
             bytes.clear();
             for _ in 0..count {
                 bytes.extend_from_slice(&decode_scalar(primitive, decoder)?[..primitive.size()]);
             }
         } else {
-            decoder.units_into(primitive.size(), count, &mut bytes)?;
+            decoder.units_into(primitive.size(), count, bytes)?;
         }
-        *data = Data::Scalars(bytes);
         return Ok(());
     }
     decoder.spend_memory(count.saturating_mul(size_of::<Data>()))?;
     let elements = data.list_mut();
-    elements.resize(count, Data::Unset);
+    set_length(elements, count);
     elements.iter_mut().enumerate().try_for_each(|(index, data)| {
         let outcome = match element {
+            &Type::String { bound, wide: false } => decoder.string_into(bound, data.text_mut()),
             Type::Array(inner, length) if in_array => decode_elements(inner, *length, data, true, decoder),
             _ => decode(element, data, decoder),
         };
