@@ -5,6 +5,7 @@ use std::io::{self, IoSlice};
 use std::mem::{self, size_of};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::ptr;
 use std::time::Duration;
 
 use mio::{Registry, Token};
@@ -43,7 +44,7 @@ pub(crate) fn send_on_signal(signal: libc::c_int, socket: Socket) -> io::Result<
     signal_hook::low_level::pipe::register(signal, socket).map(drop)
 }
 
-/// Lets the kernel join datagrams. From then on only [`receive_train`] can tell them apart.
+/// Lets the kernel join datagrams. From then on only [`receive_trains`] can tell them apart.
 pub(super) fn accept_trains(socket: &Socket) {
     let on: libc::c_int = 1;
     // SAFETY: the pointer and length describe `on`, which outlives the call. A kernel without GRO refuses,
@@ -82,28 +83,46 @@ pub(super) fn send_train(socket: &Socket, to: &SockAddr, parts: &[IoSlice<'_>], 
     socket.sendmsg(&MsgHdr::new().with_addr(to).with_buffers(parts).with_control(&control), 0).map(drop)
 }
 
-/// Receives a datagram, or several that the kernel has joined (udp(7), `UDP_GRO`).
-pub(super) fn receive_train(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
+/// Fills at least one and at most `N` of `buffers`, each with a datagram or with several that the kernel has joined
+/// (udp(7), `UDP_GRO`), and adds to `arrived` what each holds.
+pub(super) fn receive_trains<'a, const N: usize>(
+    socket: &Socket,
+    buffers: impl Iterator<Item = &'a mut [u8]>,
+    arrived: &mut Vec<Received>,
+) -> io::Result<()> {
+    type Envelope = (libc::iovec, libc::sockaddr_in6, Control<libc::c_int>);
     // SAFETY: these are plain C structures, for which all zeros is a valid value.
-    let (mut from, mut control, mut header): (libc::sockaddr_in6, Control<libc::c_int>, libc::msghdr) =
-        unsafe { mem::zeroed() };
-    let mut part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-    (header.msg_name, header.msg_namelen) = ((&raw mut from).cast(), size_of_val(&from) as _);
-    (header.msg_iov, header.msg_iovlen) = (&raw mut part, 1);
-    (header.msg_control, header.msg_controllen) = ((&raw mut control).cast(), size_of_val(&control) as _);
-    // SAFETY: each pointer in `header` is to a live, exclusively borrowed value of the length given beside it.
-    let len = unsafe { libc::recvmsg(socket.as_raw_fd(), &raw mut header, 0) };
-    let len = usize::try_from(len).map_err(|_| io::Error::last_os_error())?;
+    let (mut messages, mut envelopes): ([libc::mmsghdr; N], [Envelope; N]) = unsafe { mem::zeroed() };
+    let mut count = 0;
+    for ((message, (part, from, control)), buffer) in messages.iter_mut().zip(&mut envelopes).zip(buffers) {
+        let header = &mut message.msg_hdr;
+        *part = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+        (header.msg_namelen, header.msg_name) = (size_of_val(from) as _, ptr::from_mut(from).cast());
+        (header.msg_iovlen, header.msg_iov) = (1, part);
+        (header.msg_controllen, header.msg_control) = (size_of_val(control) as _, ptr::from_mut(control).cast());
+        count += 1;
+    }
+    // SAFETY: each pointer in the first `count` messages is to a live, exclusively borrowed value of the length given
+    // beside it.
+    let filled = unsafe { libc::recvmmsg(socket.as_raw_fd(), messages.as_mut_ptr(), count, 0, ptr::null_mut()) };
+    let filled = usize::try_from(filled).map_err(|_| io::Error::last_os_error())?;
+    let each = messages.iter().zip(&envelopes).take(filled);
+    arrived.extend(each.map(|(message, (_, from, control))| describe(message, from, control)));
+    Ok(())
+}
+
+fn describe(message: &libc::mmsghdr, from: &libc::sockaddr_in6, control: &Control<libc::c_int>) -> Received {
+    let len = message.msg_len as usize;
     let joined = (control.header.cmsg_level, control.header.cmsg_type) == (libc::SOL_UDP, libc::UDP_GRO);
     let segment = if joined { control.value as usize } else { len }.max(1);
     // A train may be longer than the buffer (recvmsg(2), `MSG_TRUNC`). Its whole datagrams are good.
-    let len = if header.msg_flags & libc::MSG_TRUNC == 0 { len } else { len - len % segment };
+    let len = if message.msg_hdr.msg_flags & libc::MSG_TRUNC == 0 { len } else { len - len % segment };
     // Both families have the port in the same place, and IPv4 has its address where IPv6 has its flow label.
     let ip = match from.sin6_family.into() {
         libc::AF_INET => Ipv4Addr::from(from.sin6_flowinfo.to_ne_bytes()).into(),
         _ => from.sin6_addr.s6_addr.into(),
     };
-    Ok(Received { from: SocketAddr::new(ip, u16::from_be(from.sin6_port)), len, segment })
+    Received { from: SocketAddr::new(ip, u16::from_be(from.sin6_port)), len, segment }
 }
 
 /// The MTU of an interface (netdevice(7), `SIOCGIFMTU`).

@@ -2,6 +2,7 @@
 //!
 //! `system`, `poller`, `netlink` and `shm` are Linux's own, or else their stand-ins from `portable`.
 
+mod coupler;
 mod drops;
 mod egress;
 pub(crate) mod group;

@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use socket2::Socket;
 
+use super::coupler::Coupler;
 use super::egress::Egress;
 use super::multicast::Membership;
 use super::{Bell, Received, WANTED_SOCKET_BUFFER, group, interfaces, socket, system};
 use crate::rtps::discovery::{Interface, IpVersion, Network, Ports};
+use crate::sync::Mutex;
 use crate::{Error, Result, console};
 
 /// More than a socket keeps, and a bound in case one should fail for good.
@@ -37,6 +39,8 @@ pub(crate) struct UdpTransport {
     sockets: Vec<Socket>,
     /// Whether the data socket accepts trains, as it does once another host has sent it a large datagram.
     accepts_trains: AtomicBool,
+    /// For the data socket and the group's.
+    couplers: Mutex<[Coupler; 2]>,
     membership: Membership,
     data_membership: Membership,
     /// How many of the datagrams that the sockets have dropped have been told of.
@@ -88,10 +92,11 @@ impl UdpTransport {
     }
 
     fn new(sockets: [Socket; 3], membership: Membership, egress: Egress) -> Self {
-        let (accepts_trains, overflows) = Default::default();
+        let (accepts_trains, couplers, overflows) = Default::default();
         Self {
             sockets: sockets.into(),
             accepts_trains,
+            couplers,
             membership,
             data_membership: Membership::new(&[]),
             overflows,
@@ -145,7 +150,8 @@ impl UdpTransport {
     pub(crate) fn receive(&self, channel: Channel, buffer: &mut [u8]) -> Option<Received> {
         let (socket, is_data) = (&self.sockets[channel as usize], channel == Channel::Data);
         if (is_data && self.accepts_trains.load(Relaxed)) || channel == Channel::Group {
-            return past_errors(|| system::receive_train(socket, buffer));
+            let coupler = &mut self.couplers.lock()[usize::from(!is_data)];
+            return past_errors(|| coupler.receive(socket, buffer));
         }
         let received = past_errors(|| socket::receive(socket, buffer))?;
         if is_data && received.len >= PART_OF_A_TRAIN && !received.from.ip().is_loopback() {

@@ -49,8 +49,13 @@ pub(super) fn overflows(_: &Socket) -> u64 {
 /// Datagrams arrive one at a time, whatever is asked.
 pub(super) fn accept_trains(_: &Socket) {}
 
-pub(super) fn receive_train(socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
-    socket::receive(socket, buffer)
+pub(super) fn receive_trains<'a, const N: usize>(
+    socket: &Socket,
+    buffers: impl Iterator<Item = &'a mut [u8]>,
+    arrived: &mut Vec<Received>,
+) -> io::Result<()> {
+    let outcome = buffers.take(N).try_for_each(|buffer| socket::receive(socket, buffer).map(|it| arrived.push(it)));
+    if arrived.is_empty() { outcome } else { Ok(()) }
 }
 
 pub(super) fn send_train(_: &Socket, _: &SockAddr, _: &[IoSlice<'_>], _: usize) -> io::Result<()> {
