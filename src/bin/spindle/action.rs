@@ -105,7 +105,7 @@ fn send_goal(arguments: &SendGoal, options: Options) -> Outcome {
         if !arguments.feedback {
             break waiting_for("the result", || result.wait())?;
         }
-        session.wait(&[&feedback, &result], Duration::MAX)?;
+        session.wait(&session.watch(&[&feedback, &result])?, Duration::MAX)?;
         let outcome = result.take_one();
         while let Some(step) = feedback.take() {
             options.print(object([("feedback", step.to_value())]), &format!("Feedback:\n{}\n", indented(&step)))?;

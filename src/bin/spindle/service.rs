@@ -69,6 +69,6 @@ fn call(arguments: &Call, options: Options) -> Outcome {
         if !session.options.json {
             crate::output::print("---\n")?;
         }
-        session.wait(&[], period.saturating_sub(start.elapsed()))?;
+        session.pause(period.saturating_sub(start.elapsed()))?;
     }
 }

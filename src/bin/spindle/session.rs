@@ -77,13 +77,22 @@ impl Session {
         self.options.timeout.map_or(FOREVER, |timeout| timeout.saturating_sub(self.start.elapsed()))
     }
 
-    /// Blocks until one of `waitables` is ready or `limit` has passed. Ctrl-C makes it an error.
-    pub fn wait(&self, waitables: &[&dyn Waitable], limit: Duration) -> spindle::Result<()> {
-        let (set, context) = (WaitSet::new(), self.node.context());
-        set.attach(context)?;
+    /// A set of `waitables`, for [`Self::wait`].
+    pub fn watch(&self, waitables: &[&dyn Waitable]) -> spindle::Result<WaitSet> {
+        let set = WaitSet::new();
+        set.attach(self.node.context())?;
         waitables.iter().try_for_each(|waitable| set.attach(*waitable).map(drop))?;
+        Ok(set)
+    }
+
+    /// Blocks until something in `set` is ready or `limit` has passed. Ctrl-C makes it an error.
+    pub fn wait(&self, set: &WaitSet, limit: Duration) -> spindle::Result<()> {
         _ = set.wait(limit);
-        if context.is_shut_down() { Err(spindle::Error::Shutdown) } else { Ok(()) }
+        if self.node.context().is_shut_down() { Err(spindle::Error::Shutdown) } else { Ok(()) }
+    }
+
+    pub fn pause(&self, duration: Duration) -> spindle::Result<()> {
+        self.wait(&self.watch(&[])?, duration)
     }
 }
 
@@ -91,6 +100,6 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.node.context().shutdown();
         // After Ctrl-C another thread is saying goodbye.
-        _ = self.wait(&[], GOODBYE_PATIENCE);
+        _ = self.pause(GOODBYE_PATIENCE);
     }
 }

@@ -89,7 +89,7 @@ fn watch(session: &Session, arguments: &Arguments) -> Outcome {
         }
         let start = Instant::now();
         while start.elapsed() < arguments.interval.max(DRAIN_PERIOD) {
-            session.wait(&[], DRAIN_PERIOD)?;
+            session.pause(DRAIN_PERIOD)?;
             meters.values_mut().for_each(Meter::drain);
         }
         let (elapsed, own) = (start.elapsed(), Some(session.node.name()));

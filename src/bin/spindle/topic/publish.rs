@@ -88,7 +88,7 @@ fn publish(arguments: &Arguments, options: Options, times: Option<u64>) -> Outco
 
     let mut due = Instant::now();
     for number in 1..=times.unwrap_or(u64::MAX) {
-        session.wait(&[], due.saturating_duration_since(Instant::now()))?;
+        session.pause(due.saturating_duration_since(Instant::now()))?;
         due = if due.elapsed() > LONGEST_CATCH_UP { Instant::now() } else { due } + arguments.period;
         let message = draft.stamped(&session.node)?;
         publisher.publish(message)?;
@@ -98,7 +98,7 @@ fn publish(arguments: &Arguments, options: Options, times: Option<u64>) -> Outco
         }
     }
     waiting_for("acknowledgements", || publisher.wait_for_acknowledgments(session.options.patience()))?;
-    Ok(session.wait(&[], arguments.keep_alive)?)
+    Ok(session.pause(arguments.keep_alive)?)
 }
 
 /// Waits for `wanted` subscriptions, and briefly for any others that are known, so that all get the first message.

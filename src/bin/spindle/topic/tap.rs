@@ -6,6 +6,7 @@ use spindle::cdr::{Codec, RawMessage, raw_codec};
 use spindle::dds::Loan;
 use spindle::prelude::*;
 use spindle::ros::{Events, Graph, GraphEndpoint, Role};
+use spindle::waitset::WaitSet;
 
 use super::qos::Flags;
 use crate::failure::{Failure, Outcome, hint};
@@ -58,6 +59,7 @@ pub struct Tap<'a> {
     qos: Qos,
     subscription: Subscription<RawMessage>,
     changes: Events<()>,
+    watched: WaitSet,
     has_heard: bool,
     missed: u64,
 }
@@ -71,7 +73,8 @@ impl<'a> Tap<'a> {
     ) -> Outcome<Self> {
         let (changes, qos) = (session.node.graph_changes(), adapted(session, topic, flags));
         let subscription = session.node.subscription_with_codec(topic.qos(qos.clone()), codec.clone())?;
-        Ok(Self { session, flags, codec, qos, subscription, changes, has_heard: false, missed: 0 })
+        let watched = session.watch(&[&subscription, &changes])?;
+        Ok(Self { session, flags, codec, qos, subscription, changes, watched, has_heard: false, missed: 0 })
     }
 
     /// The next message, or `None` once `limit` or the user's timeout has passed.
@@ -90,7 +93,7 @@ impl<'a> Tap<'a> {
                 self.adapt()?;
             }
             let Some(limit) = limit.take() else { return Ok(None) };
-            self.session.wait(&[&self.subscription, &self.changes], limit.min(self.session.time_left()))?;
+            self.session.wait(&self.watched, limit.min(self.session.time_left()))?;
         }
     }
 
@@ -114,6 +117,7 @@ impl<'a> Tap<'a> {
         if qos != self.qos && (!self.has_heard || !self.subscription.reader().incompatible_writers().is_empty()) {
             self.subscription =
                 self.session.node.subscription_with_codec(topic.qos(qos.clone()), self.codec.clone())?;
+            self.watched.attach(&self.subscription)?;
             (self.qos, self.missed) = (qos, 0);
         }
         Ok(())
