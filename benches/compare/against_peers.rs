@@ -13,8 +13,8 @@ const MIB: usize = 1 << 20;
 pub const JOINT_STATE_SIZE: usize = 364;
 /// Coming this close to the bare limit meets any goal.
 const NEAR_THE_LIMIT: f64 = 1.2;
-/// How many turns a case with a goal gets. Others get one.
-const TURNS: usize = 5;
+const TURNS_WITH_GOAL: usize = 5;
+const TURNS_WITHOUT: usize = 3;
 const ROUTES: [Route; 2] = [Route::Udp, Route::Host];
 
 pub fn round_trip(route: Route, size: usize) -> Job {
@@ -119,8 +119,10 @@ impl Table<'_> {
         if !rows.iter().any(|(metric, _)| self.options.wants(&name(&job, *metric))) {
             return;
         }
-        let goals: Vec<_> = rows.iter().filter_map(|&(metric, share)| Some((metric, share?))).collect();
-        let entries = race(job, if goals.is_empty() { 1 } else { TURNS }, &goals, self.options);
+        let turns = if rows.iter().any(|(_, share)| share.is_some()) { TURNS_WITH_GOAL } else { TURNS_WITHOUT };
+        let ratios: Vec<_> =
+            rows.iter().map(|&(metric, share)| (metric, share.unwrap_or(Share::OfBest(1.0)))).collect();
+        let entries = race(job, turns, &ratios, self.options);
         rows.iter().for_each(|&(metric, share)| self.row(&job, &entries, metric, share));
     }
 

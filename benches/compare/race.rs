@@ -85,8 +85,8 @@ impl Entry {
 }
 
 /// Every set-up has the first turn. The further ones, up to `turns`, go to Spindle, the limit, and the peers that are
-/// close enough to decide one of `goals`.
-pub fn race(job: Job, turns: usize, goals: &[(Metric, Share)], options: &Options) -> Vec<Entry> {
+/// close enough to decide one of `ratios`.
+pub fn race(job: Job, turns: usize, ratios: &[(Metric, Share)], options: &Options) -> Vec<Entry> {
     let (job, turns) = (Job { millis: options.millis.unwrap_or(job.millis), ..job }, options.turns.unwrap_or(turns));
     let mut entries = Vec::new();
     for contender in Contender::ALL.into_iter().filter(|it| it.can_do(&job) && options.includes(*it)) {
@@ -100,7 +100,7 @@ pub fn race(job: Job, turns: usize, goals: &[(Metric, Share)], options: &Options
                 let best = share.peer(&entries, metric).map_or(0.0, |best| best.cost(metric));
                 share.counts(entry) && entry.cost(metric) <= CLOSE * best
             };
-            if entry.turns.is_empty() || !entry.contender.is_peer() || goals.is_empty() || goals.iter().any(is_close) {
+            if entry.turns.is_empty() || !entry.contender.is_peer() || ratios.iter().any(is_close) {
                 let (start, report) = (Instant::now(), turn::take(entry.contender, Job { setup: entry.setup, ..job }));
                 if options.verbose {
                     eprintln!("{:?}, {:?}, {:.2?}: {report:.2?}", entry.contender, entry.setup, start.elapsed());
