@@ -29,6 +29,7 @@ extern crate self as spindle;
 mod bulk;
 mod spelling;
 mod sync;
+mod table;
 pub mod time;
 pub mod waitset;
 

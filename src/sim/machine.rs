@@ -192,6 +192,10 @@ impl Port for SimulatedPort {
         Ok(())
     }
 
+    fn memory_limit(&self) -> Option<usize> {
+        self.boot.world.state.lock().hosts[self.host].memory_limit
+    }
+
     fn close(&self) {
         let mut state = self.boot.world.state.lock();
         // After a crash the ports may be another participant's.

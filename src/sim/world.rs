@@ -57,13 +57,26 @@ pub(super) struct Machine {
     pub unread: Vec<(Place, Packet)>,
     pub unread_bytes: usize,
     pub software: Software,
+    /// As a container's control group would set it.
+    pub memory_limit: Option<usize>,
 }
 
 impl Machine {
     pub(super) fn new(name: &str) -> Self {
         let (clock_error, crashes, paused, timetable, unread, unread_bytes, software) = Default::default();
         let (name, next_alarm) = (name.into(), Instant::NEVER);
-        Self { name, clock_error, crashes, paused, timetable, next_alarm, unread, unread_bytes, software }
+        Self {
+            name,
+            clock_error,
+            crashes,
+            paused,
+            timetable,
+            next_alarm,
+            unread,
+            unread_bytes,
+            software,
+            memory_limit: None,
+        }
     }
 }
 

@@ -18,6 +18,7 @@ use crate::qos::Liveliness;
 use crate::rtps::discovery::{Discovery, Event};
 use crate::rtps::{EntityId, Guid, GuidPrefix, SequenceNumber};
 use crate::sync::Mutex;
+use crate::table::Table;
 use crate::time::Instant;
 use crate::waitset::Wakers;
 
@@ -63,13 +64,13 @@ pub(super) struct Directory {
     shared: Arc<Shared>,
     routes: Arc<Mutex<Routes>>,
     pub discovery: Discovery,
-    topics: BTreeMap<String, Topic>,
+    topics: Table<String, Topic>,
     /// The number of each local writer's latest announcement.
-    announcements: BTreeMap<Guid, SequenceNumber>,
+    announcements: Table<Guid, SequenceNumber>,
     /// Best-effort readers and our writers of which they may not have heard yet. They never say so themselves.
-    unaware: BTreeMap<GuidPrefix, Vec<(Guid, Arc<WriterCore>)>>,
+    unaware: Table<GuidPrefix, Vec<(Guid, Arc<WriterCore>)>>,
     /// By writer and reader: what acknowledges the samples of a remote writer whose type hash was refused.
-    stand_ins: BTreeMap<(Guid, Guid), Arc<ReaderCore>>,
+    stand_ins: Table<(Guid, Guid), Arc<ReaderCore>>,
     /// A topic that all peers share and that carries too little to be worth a shared-memory link to each.
     pub quiet_topic: &'static str,
     pub observers: Vec<Observer>,
@@ -103,7 +104,9 @@ impl Directory {
 
     /// Every known endpoint, by topic.
     pub(super) fn endpoints(&self) -> impl Iterator<Item = &Arc<EndpointInfo>> {
-        self.topics.values().flat_map(|topic| {
+        let mut topics = Vec::from_iter(&self.topics);
+        topics.sort_unstable_by_key(|&(name, _)| name);
+        topics.into_iter().flat_map(|(_, topic)| {
             topic.writers.values().map(|it| &it.info).chain(topic.readers.values().map(|it| &it.info))
         })
     }
@@ -131,7 +134,7 @@ impl Directory {
 
     pub(super) fn remove_local(&mut self, info: Arc<EndpointInfo>, now: Instant) {
         self.discovery.withdraw(info.guid, now);
-        self.announcements.remove(&info.guid);
+        self.announcements.swap_remove(&info.guid);
         self.shared.lifeline.set_present(&info, false, &*self.shared.port);
         self.routes.lock().writers.remove(&info.guid.entity);
         self.remove(&info);
@@ -213,8 +216,9 @@ impl Directory {
 
     /// Lists an endpoint, or its new QoS, and judges each pair that it is in.
     fn insert(&mut self, info: Arc<EndpointInfo>, local: Option<Local>, now: Instant) {
-        let (guid, name, listed) = (info.guid, info.topic.clone(), info.clone());
-        let mut topic = self.topics.remove(&name).unwrap_or_default();
+        let (guid, listed) = (info.guid, info.clone());
+        let entry = self.topics.entry(info.topic.clone());
+        let (place, mut topic) = (entry.index(), std::mem::take(entry.or_default()));
         let counterparts = self.counterparts_of(guid);
         if info.is_reader() {
             let reader = Endpoint { info, core: if let Some(Local::Reader(core)) = local { Some(core) } else { None } };
@@ -225,7 +229,7 @@ impl Directory {
             topic.readers.range(counterparts).for_each(|(_, reader)| self.judge(&writer, reader, now));
             topic.writers.insert(guid, writer);
         }
-        self.topics.insert(name, topic);
+        self.topics[place] = topic;
         // After its matches, so that a stage which finds its publisher complete already waits for it.
         self.update_roster(&listed, true);
     }
@@ -246,7 +250,7 @@ impl Directory {
 
     fn remove(&mut self, info: &EndpointInfo) {
         self.update_roster(info, false);
-        let Some((name, mut topic)) = self.topics.remove_entry(&info.topic) else { return };
+        let Some((name, mut topic)) = self.topics.swap_remove_entry(&info.topic) else { return };
         if let Some(reader) = topic.readers.remove(&info.guid) {
             topic.writers.range(self.counterparts_of(info.guid)).for_each(|(_, writer)| self.part(writer, &reader));
         }

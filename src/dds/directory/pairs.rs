@@ -71,7 +71,7 @@ impl Directory {
     }
 
     fn dismiss_stand_in(&mut self, writer: Guid, reader: Guid) {
-        if let Some(core) = self.stand_ins.remove(&(writer, reader)) {
+        if let Some(core) = self.stand_ins.swap_remove(&(writer, reader)) {
             self.routes.lock().unfollow(writer, &core);
             core.close();
         }
@@ -138,7 +138,7 @@ impl Directory {
     }
 
     fn retain_unaware(&mut self, peer: GuidPrefix, keep: impl Fn(&Self, Guid, &Arc<WriterCore>) -> bool) {
-        let Some(mut pairs) = self.unaware.remove(&peer) else { return };
+        let Some(mut pairs) = self.unaware.swap_remove(&peer) else { return };
         pairs.retain(|(reader, writer)| keep(self, *reader, writer));
         if !pairs.is_empty() {
             self.unaware.insert(peer, pairs);

@@ -6,15 +6,35 @@ use super::{Discovery, EndpointInfo, Event, Peer};
 use crate::rtps::{EntityId, GuidPrefix};
 use crate::statistics::Counters;
 
-const MAX_PEERS: usize = 4096;
-/// Of all peers' announcements of themselves. Past it, only those of an ordinary length are taken.
-const MAX_ANNOUNCEMENT_BYTES: usize = 16 << 20;
-const ORDINARY_ANNOUNCEMENT: usize = 2048;
 const MAX_ENDPOINTS_PER_PEER: usize = 1 << 16;
-const MAX_ENDPOINT_BYTES_PER_PEER: usize = 64 << 20;
-/// Of all peers' endpoints. Past it, each peer still has room for those of an ordinary node.
-const MAX_ENDPOINT_BYTES: usize = 128 << 20;
+const ORDINARY_ANNOUNCEMENT: usize = 2048;
 const ORDINARY_ENDPOINT_BYTES: usize = 32 << 10;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    peers: usize,
+    /// Of all peers' announcements of themselves. Past it, only those of an ordinary length are taken.
+    announcement_bytes: usize,
+    endpoint_bytes_per_peer: usize,
+    /// Of all peers' endpoints. Past it, each peer still has room for those of an ordinary node.
+    endpoint_bytes: usize,
+    pub reassembly_bytes: usize,
+}
+
+impl Limits {
+    /// Peers must not be able to fill a small container, whose end comes with no failed allocation to warn us.
+    pub(super) fn within(memory: Option<usize>) -> Self {
+        let memory = memory.unwrap_or(usize::MAX);
+        let basis = memory.clamp(64 << 20, 1 << 30);
+        Self {
+            peers: basis / (256 << 10),
+            announcement_bytes: basis / 64,
+            endpoint_bytes_per_peer: basis / 16,
+            endpoint_bytes: basis / 8,
+            reassembly_bytes: (memory / 3).min(1 << 30),
+        }
+    }
+}
 
 /// About the memory that describes `endpoint`.
 fn weight(endpoint: &EndpointInfo) -> usize {
@@ -29,20 +49,22 @@ fn weight(endpoint: &EndpointInfo) -> usize {
 impl Discovery {
     /// Says whether the participant `prefix` can be kept, with an announcement of `len` bytes.
     pub(super) fn make_room_for_peer(&mut self, prefix: GuidPrefix, len: usize, counters: &Counters) -> bool {
-        let refuse = |prefix, why| counters.refused_peers.report(format_args!("ignoring participant {prefix}: {why}"));
+        let refuse = |prefix, what, limit| {
+            counters.refused_peers.report(format_args!("ignoring participant {prefix}: the limit is {limit} {what}"));
+        };
         let others = self.peers.values().filter(|peer| peer.info.guid.prefix != prefix);
         if len > ORDINARY_ANNOUNCEMENT
-            && len + others.map(|peer| peer.announcement_len).sum::<usize>() > MAX_ANNOUNCEMENT_BYTES
+            && len + others.map(|peer| peer.announcement_len).sum::<usize>() > self.limits.announcement_bytes
         {
-            refuse(prefix, "the peers' announcements are over the limit of 16 MiB");
+            refuse(prefix, "MiB for all peers' announcements", self.limits.announcement_bytes >> 20);
             return false;
         }
-        if self.peers.len() < MAX_PEERS || self.peers.contains_key(&prefix) {
+        if self.peers.len() < self.limits.peers || self.peers.contains_key(&prefix) {
             return true;
         }
         let mute = self.peers.values().filter(|peer| !peer.has_answered).min_by_key(|peer| peer.last_heard.get());
         let mute = mute.map(|peer| peer.info.guid.prefix);
-        refuse(mute.unwrap_or(prefix), "there are more than the limit of 4,096");
+        refuse(mute.unwrap_or(prefix), "peers", self.limits.peers);
         mute.map(|mute| self.remove_peer(mute)).is_some()
     }
 
@@ -56,16 +78,16 @@ impl Discovery {
         let (before, after) = (known.map_or(0, |known| weight(known)), weight(&info));
         let (its_bytes, all_bytes) = (peer.endpoint_bytes - before + after, self.endpoint_bytes - before + after);
         let excess = if known.is_none() && peer.endpoints.len() >= MAX_ENDPOINTS_PER_PEER {
-            Some("its participant has more than the limit of 65,536")
-        } else if its_bytes > MAX_ENDPOINT_BYTES_PER_PEER {
-            Some("those of its participant take more than the limit of 64 MiB")
+            Some((MAX_ENDPOINTS_PER_PEER, "endpoints for each peer"))
+        } else if its_bytes > self.limits.endpoint_bytes_per_peer {
+            Some((self.limits.endpoint_bytes_per_peer >> 20, "MiB for each peer's endpoints"))
         } else {
-            (after > before && all_bytes > MAX_ENDPOINT_BYTES && its_bytes > ORDINARY_ENDPOINT_BYTES)
-                .then_some("those of all peers take more than the limit of 128 MiB")
+            (after > before && all_bytes > self.limits.endpoint_bytes && its_bytes > ORDINARY_ENDPOINT_BYTES)
+                .then_some((self.limits.endpoint_bytes >> 20, "MiB for all peers' endpoints"))
         };
-        if let Some(why) = excess {
+        if let Some((limit, what)) = excess {
             let guid = info.guid;
-            counters.refused_endpoints.report(format_args!("ignoring endpoint {guid}: {why}"));
+            counters.refused_endpoints.report(format_args!("ignoring endpoint {guid}: the limit is {limit} {what}"));
             // What we knew of it is no longer true.
             return self.remove_endpoint(guid.prefix, guid.entity);
         }

@@ -18,7 +18,7 @@ mod reintroduction;
 mod roaming;
 mod seeker;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::net::IpAddr;
 use std::sync::Arc;
 
@@ -34,13 +34,14 @@ use super::reader::Budget;
 use super::wire::{Interpreter, Malformed, ParameterList, Submessage};
 use super::{Change, ChangeKind, EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
 use crate::statistics::Counters;
+use crate::table::Table;
 use crate::time::Instant;
 use announcer::Announcer;
 use builtin::{Builtin, Topic, announcement, farewell};
 use bundle::Bundle;
+use limits::Limits;
 use roaming::{AlsoTo, Roaming};
 
-const REASSEMBLY_BYTES: usize = 1 << 30;
 /// Announcements that were overtaken by their sender's goodbye are ignored for this many departures.
 const REMEMBERED_GOODBYES: usize = 64;
 const REMEMBERED_WITHOUT_ADDRESS: usize = 16;
@@ -73,7 +74,7 @@ pub(crate) struct Discovery {
     announcer: Announcer,
     roaming: Roaming,
     builtins: [Builtin; 3],
-    peers: BTreeMap<GuidPrefix, Peer>,
+    peers: Table<GuidPrefix, Peer>,
     /// Each peer, by when it is next to be served.
     agenda: BTreeSet<(Instant, GuidPrefix)>,
     bundle: Bundle,
@@ -86,6 +87,7 @@ pub(crate) struct Discovery {
     said_goodbye: VecDeque<GuidPrefix>,
     without_address: VecDeque<(Arc<ParticipantInfo>, IpAddr)>,
     budget: Arc<Budget>,
+    limits: Limits,
     events: VecDeque<Event>,
 }
 
@@ -97,15 +99,14 @@ impl Discovery {
         memory_limit: Option<usize>,
         now: Instant,
     ) -> Self {
-        // Peers must not be able to fill a small container, whose end comes with no failed allocation to warn us.
-        let reassembly_bytes = REASSEMBLY_BYTES.min(memory_limit.unwrap_or(usize::MAX) / 3);
+        let limits = Limits::within(memory_limit);
         Self {
             prefix: local.guid.prefix,
             announcer: Announcer::new(local, &network, seed, now),
             roaming: Roaming::new(local, &network, now),
             network,
             builtins: Topic::ALL.map(|topic| Builtin::new(topic, local.guid.prefix)),
-            peers: BTreeMap::new(),
+            peers: Table::default(),
             agenda: BTreeSet::new(),
             bundle: Bundle::default(),
             news_due: Instant::NEVER,
@@ -114,7 +115,8 @@ impl Discovery {
             endpoint_bytes: 0,
             said_goodbye: VecDeque::new(),
             without_address: VecDeque::new(),
-            budget: Budget::new(reassembly_bytes, None),
+            budget: Budget::new(limits.reassembly_bytes, None),
+            limits,
             events: VecDeque::new(),
         }
     }
@@ -123,7 +125,7 @@ impl Discovery {
         self.prefix
     }
 
-    pub(crate) fn peers(&self) -> &BTreeMap<GuidPrefix, Peer> {
+    pub(crate) fn peers(&self) -> &Table<GuidPrefix, Peer> {
         &self.peers
     }
 
@@ -294,7 +296,7 @@ impl Discovery {
     }
 
     fn remove_peer(&mut self, prefix: GuidPrefix) {
-        let Some(peer) = self.peers.remove(&prefix) else { return };
+        let Some(peer) = self.peers.swap_remove(&prefix) else { return };
         self.agenda.remove(&(peer.due, prefix));
         self.endpoint_bytes -= peer.endpoint_bytes;
         self.builtins.iter_mut().for_each(|builtin| builtin.remove_peer(&peer));

@@ -6,13 +6,14 @@ mod range_set;
 mod stream;
 mod writer_proxy;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 pub(crate) use budget::Budget;
 pub(crate) use writer_proxy::RemoteWriter;
 
 use super::wire::{Malformed, Run, Submessage};
 use super::{Change, Guid, Outbox, SequenceNumber};
+use crate::table::Table;
 use crate::time::{Instant, Timestamp};
 use writer_proxy::{Asker, WriterProxy};
 
@@ -58,7 +59,7 @@ pub(crate) trait Sink {
 #[derive(Debug)]
 pub(crate) struct Reader {
     guid: Guid,
-    writers: BTreeMap<Guid, WriterProxy>,
+    writers: Table<Guid, WriterProxy>,
     departures: Departures,
     /// Numbers our requests. It is not per writer, so that one which we forgot and found again still accepts them.
     request_count: u32,
@@ -97,7 +98,7 @@ impl Reader {
             self.blocked = true;
         } else {
             self.departures.note(proxy);
-            self.writers.remove(&writer);
+            self.writers.swap_remove(&writer);
             sink.ended(writer);
         }
     }

@@ -1,19 +1,11 @@
 //! Serves one participant's readers, at a cost that does not grow with the number of others.
 
-use std::ops::Range;
-
 use super::Writer;
 use super::link::Turn;
 use crate::rtps::{GuidPrefix, Outbox, SequenceNumber};
 use crate::time::Instant;
 
 impl Writer {
-    /// Where the links to `peer` are, or would be. Links are in the order of their participants.
-    pub(super) fn links_to(&self, peer: GuidPrefix) -> Range<usize> {
-        let start = self.links.partition_point(|link| link.route.participant < peer);
-        start..start + self.links[start..].iter().take_while(|link| link.route.participant == peer).count()
-    }
-
     /// Like [`Self::transmit`] for the readers of `peer` alone, and frees nothing. Returns when to call it again, which
     /// is not before `retry_from` unless there is more to send.
     pub(crate) fn transmit_to(
@@ -23,14 +15,14 @@ impl Writer {
         retry_from: Instant,
         outbox: &dyn Outbox,
     ) -> Instant {
-        let (links, mut deadline) = (self.links_to(peer), Instant::NEVER);
+        let mut deadline = Instant::NEVER;
         let mut turn =
             Turn { writer: self.guid, history: &self.history, heartbeat_count: &mut self.heartbeat_count, now, outbox };
-        for link in &mut self.links[links] {
+        self.links.for_each_to(peer, |link| {
             link.transmit(&mut turn, self.released);
             let earliest = if link.backlog_due(self.released).is_some() { now } else { retry_from };
             deadline = deadline.min(link.deadline(self.released).max(earliest));
-        }
+        });
         deadline
     }
 

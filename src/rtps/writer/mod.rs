@@ -5,6 +5,7 @@ mod burst;
 mod by_peer;
 mod history;
 mod link;
+mod links;
 mod multicast;
 mod pacer;
 mod reader_proxy;
@@ -21,7 +22,8 @@ use super::wire::{Heartbeat, Submessage};
 use super::{EntityId, Guid, GuidPrefix, Outbox, SequenceNumber};
 use crate::time::Instant;
 use batch::Batch;
-use link::{Link, Turn};
+use link::Turn;
+use links::Links;
 use reader_proxy::ReaderProxy;
 use repairs::WHOLE;
 
@@ -31,7 +33,7 @@ use repairs::WHOLE;
 pub(crate) struct Writer {
     guid: Guid,
     history: History,
-    links: Vec<Link>,
+    links: Links,
     batch: Batch,
     /// Changes after this one wait in the batch.
     released: SequenceNumber,
@@ -48,7 +50,7 @@ impl Writer {
         Self {
             guid,
             history,
-            links: Vec::new(),
+            links: Links::default(),
             batch,
             released: 0,
             held_from: SequenceNumber::MAX,
@@ -66,18 +68,13 @@ impl Writer {
         let unwritten = self.history.last() + 1;
         let wants_history = reader.durable && self.history.retention().durable;
         let start = if wants_history { self.history.first() } else { unwritten };
-        let links = self.links_to(reader.guid.prefix);
-        let index = links.clone().find(|&index| self.links[index].serves(reader)).unwrap_or_else(|| {
-            self.links.insert(links.end, Link::new(reader, unwritten));
-            links.end
-        });
         self.may_multicast |= reader.group.is_some();
-        self.links[index].add(ReaderProxy::new(reader, start, now));
+        self.links.serving(reader, unwritten).add(ReaderProxy::new(reader, start, now));
     }
 
     /// Queues the history that a best-effort `reader` is due, since it cannot ask. It must know this writer by now.
     pub(crate) fn offer_history(&mut self, reader: Guid) {
-        let Some((link, index)) = self.find(reader) else { return };
+        let Some((link, index)) = self.links.find(reader) else { return };
         let link = &mut self.links[link];
         let proxy = &mut link.readers[index];
         let mut from = proxy.start;
@@ -91,20 +88,17 @@ impl Writer {
     }
 
     pub(crate) fn remove_reader(&mut self, reader: Guid) {
-        self.links.retain_mut(|link| {
-            link.readers.retain(|proxy| proxy.guid != reader);
-            !link.readers.is_empty()
-        });
+        self.links.remove(reader);
     }
 
     /// Whether `reader` is matched and, if it is reliable, has shown that it knows this writer.
     pub(crate) fn is_confirmed_by(&self, reader: Guid) -> bool {
-        self.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].confirmed)
+        self.links.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].confirmed)
     }
 
     /// Whether the reliable `reader` has the change `sequence`.
     pub(crate) fn is_acknowledged_by(&self, reader: Guid, sequence: SequenceNumber) -> bool {
-        self.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].acknowledged > sequence)
+        self.links.find(reader).is_some_and(|(link, index)| self.links[link].readers[index].acknowledged > sequence)
     }
 
     /// Drops each change for one reader only that this reader has, or has left without. Other readers then skip it by
@@ -113,7 +107,7 @@ impl Writer {
         let mut next = self.history.first();
         while let Some((sequence, only)) = self.history.next_from(next).map(|it| (it.change.sequence, it.only_reader()))
         {
-            let delivered = |reader: Guid| match self.find(reader) {
+            let delivered = |reader: Guid| match self.links.find(reader) {
                 Some(_) => self.is_acknowledged_by(reader, sequence),
                 None => reader.prefix != self.guid.prefix || sequence < self.held_from,
             };
@@ -122,11 +116,6 @@ impl Writer {
             }
             next = sequence + 1;
         }
-    }
-
-    fn find(&self, reader: Guid) -> Option<(usize, usize)> {
-        let position = |link: &Link| link.readers.iter().position(|proxy| proxy.guid == reader);
-        self.links_to(reader.prefix).find_map(|at| Some((at, position(&self.links[at])?)))
     }
 
     /// Moves a change out of `entry` into the history, which must have room. `mark` tells a burst from separate writes.
@@ -183,7 +172,7 @@ impl Writer {
     /// Has everything written go out now, with a request to acknowledge it.
     pub(crate) fn request_acknowledgments(&mut self, now: Instant) {
         self.release_batch();
-        for link in &mut self.links {
+        for link in self.links.iter_mut() {
             link.hurry(&self.history, now);
         }
     }
@@ -228,7 +217,7 @@ impl Writer {
 
     /// Takes in an ACKNACK or NACK_FRAG from the participant `source`.
     pub(crate) fn receive(&mut self, source: GuidPrefix, submessage: &Submessage<'_>, now: Instant) {
-        let Some((link, index)) = self.find(source.with(submessage.endpoints().0)) else { return };
+        let Some((link, index)) = self.links.find(source.with(submessage.endpoints().0)) else { return };
         let link = &mut self.links[link];
         match submessage {
             _ if !link.readers[index].reliable => {}
@@ -249,7 +238,7 @@ impl Writer {
         if self.may_multicast {
             multicast::transmit(&mut self.links, &turn, self.released);
         }
-        for link in &mut self.links {
+        for link in self.links.iter_mut() {
             link.transmit(&mut turn, self.released);
         }
         self.history.settle(self.frontier(now));
@@ -257,7 +246,7 @@ impl Writer {
 
     /// Tells every reader that the application has asserted this writer's liveliness (8.7.2.2.3).
     pub(crate) fn assert_liveliness(&mut self, outbox: &dyn Outbox) {
-        for link in &self.links {
+        for link in self.links.iter() {
             self.heartbeat_count = self.heartbeat_count.wrapping_add(1);
             let first = self.history.first().min(link.frontier(Instant::ZERO));
             let heartbeat = Heartbeat {

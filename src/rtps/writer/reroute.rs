@@ -11,7 +11,7 @@ use crate::rtps::{Guid, Outbox, Route};
 impl Writer {
     /// Sends to `reader`, and to the others that share its datagrams, by `route` from now on.
     pub(crate) fn reroute(&mut self, reader: Guid, route: Route) {
-        let Some((link, index)) = self.find(reader) else { return };
+        let Some((link, index)) = self.links.find(reader) else { return };
         let link = &mut self.links[link];
         link.route.follow(route);
         link.readers[index].wants_heartbeat |= link.readers[index].reliable;
@@ -19,7 +19,7 @@ impl Writer {
 
     /// Sends `reader` one heartbeat that asks for an answer, at `address`.
     pub(crate) fn call(&mut self, reader: Guid, address: SocketAddr, outbox: &dyn Outbox) {
-        let Some((link, _)) = self.find(reader) else { return };
+        let Some((link, _)) = self.links.find(reader) else { return };
         let link = &self.links[link];
         let count = next_heartbeat_count(self.guid, &mut self.heartbeat_count, outbox);
         let heartbeat = Heartbeat {

@@ -250,3 +250,18 @@ fn the_memory_for_endpoints_is_limited_for_each_peer_and_for_all_and_comes_back(
         pass(&impostor.0.sim, 21 * SECOND);
     }
 }
+
+#[test]
+fn with_little_memory_the_limits_on_peers_and_endpoints_shrink() {
+    let mut pair = Pair::new(10);
+    pair.sim.world.state.lock().hosts[pair.far_host.id].memory_limit = Some(64 << 20);
+    pair.far.shutdown();
+    pair.far = pair.far_host.participant(Config::default()).unwrap();
+    let impostor = Impostor(pair);
+    impostor.announce(0..3, 0);
+    let kept = [0, 1, 2].map(|number| impostor.add_writers(number, 100, 50_000));
+    assert!(kept[0] == kept[1] && (80..84).contains(&kept[0]) && kept[2] <= 2, "{kept:?}");
+    impostor.announce(3..300, 0);
+    assert_eq!(impostor.0.far.peers().len(), 256);
+    impostor.assert_a_newcomer_is_served();
+}
