@@ -13,7 +13,7 @@ static THREADS: AtomicU64 = AtomicU64::new(1);
 
 thread_local! {
     static MARK: Cell<u64> = Cell::new(THREADS.fetch_add(1, Relaxed).wrapping_mul(MARKS_PER_THREAD));
-    static HAS_WRITTEN: Cell<bool> = const { Cell::new(false) };
+    static WRITTEN: Cell<Option<usize>> = const { Cell::new(None) };
     static OPEN: RefCell<Vec<Weak<WriterCore>>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -23,14 +23,14 @@ pub(super) fn mark() -> WaitMark {
 }
 
 #[inline]
-pub(super) fn note_remote_write() {
-    HAS_WRITTEN.set(true);
+pub(super) fn note_remote_write(len: usize) {
+    WRITTEN.set(Some(len));
 }
 
-/// Whether this thread has written to another participant since it last asked.
+/// The size of this thread's latest sample for another participant, if it has written one since it last asked.
 #[inline]
-pub(super) fn take_has_written() -> bool {
-    HAS_WRITTEN.replace(false)
+pub(super) fn take_written() -> Option<usize> {
+    WRITTEN.take()
 }
 
 /// Notes that this thread has begun to batch on `writer`.

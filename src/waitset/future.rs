@@ -14,7 +14,7 @@ struct Pending(Option<Waker>);
 
 impl Pending {
     fn poll_raised(&mut self, signal: &Signal, context: &mut Context<'_>) -> Poll<bool> {
-        let polled = signal.poll_raised_or_closed(context);
+        let polled = signal.poll_awaited(context);
         self.0 = polled.is_pending().then(|| context.waker().clone());
         polled
     }

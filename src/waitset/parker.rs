@@ -13,6 +13,9 @@ pub(crate) trait Driver: Send + Sync {
     /// Waits in the driver's own way until `parker` is notified or `deadline` passes. May return early.
     fn park(&self, parker: &Parker, deadline: Instant);
 
+    /// Like [`Runtime::look_out`](super::runtime::Runtime::look_out).
+    fn look_out(&self) -> bool;
+
     /// Ends the poll of the thread that is inside [`Parker::sleep_in_driver`].
     fn interrupt(&self);
 }

@@ -34,6 +34,12 @@ pub(crate) trait Runtime: Send + Sync {
     /// notification. May return early. With a deadline in the past it takes in what has already arrived.
     fn park(&self, parker: &Arc<Parker>, deadline: Instant);
 
+    /// Stands in for [`Self::park`] when a foreign runtime's task is about to wait, and never blocks. Says whether an
+    /// answer is so near that the task should rather be polled again.
+    fn look_out(&self) -> bool {
+        false
+    }
+
     /// Starts a thread that has this runtime as its current one.
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()>;
 
@@ -96,6 +102,10 @@ impl Runtime for SystemRuntime {
             parker.take_notification()
         };
         lead_time::sleep_until(deadline, || self.rough_now(), sleep);
+    }
+
+    fn look_out(&self) -> bool {
+        DRIVER.get().is_some_and(|driver| driver.look_out())
     }
 
     fn spawn(&self, name: String, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {

@@ -34,6 +34,11 @@ pub(crate) fn poll<T>(waker: &Waker, poll: impl FnOnce(&mut Context<'_>) -> T) -
     (value, SCOPE.with(Cell::get).map_or(Instant::NEVER, |scope| scope.wake_at))
 }
 
+/// Whether the thread that is polling will sleep where we cannot see it.
+pub(super) fn is_foreign() -> bool {
+    SCOPE.with(Cell::get).is_none()
+}
+
 /// Asks the poller to poll again at `due`. False if `waker` is foreign or wrapped, so that it has to be woken.
 pub(super) fn wake_at(waker: &Waker, due: Instant) -> bool {
     SCOPE.with(|cell| {

@@ -221,6 +221,16 @@ impl Signal {
         Poll::Pending
     }
 
+    /// Like [`Self::poll_raised_or_closed`], for a future that holds no lock, and so may do I/O and run listeners.
+    pub(crate) fn poll_awaited(&self, context: &mut Context<'_>) -> Poll<bool> {
+        let is_waiting = || !self.is_raised() && !self.0.is_closed();
+        if scope::is_foreign() && is_waiting() && runtime::current().look_out() {
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        self.poll_raised_or_closed(context)
+    }
+
     /// Completes when the signal is raised, with `true`, or when it is closed first, with `false`.
     pub fn raised(&self) -> Raised<'_> {
         Raised::new(self)

@@ -4,7 +4,7 @@
 //! there. If a waiter was there a moment ago and will be back, it stands by, deaf to the sockets, and checks later.
 
 use std::io;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{OnceLock, Weak};
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ use crate::waitset::runtime::system_now;
 
 /// How long a waiter can be away from the seat before this thread takes the sockets over.
 const TAKEOVER_DELAY: Duration = Duration::from_millis(1);
+/// The same for a visiting task, which is less sure to come back.
+const TAKEOVER_DELAY_AFTER_VISIT: Duration = Duration::from_micros(200);
 const MAX_STEPS_BETWEEN_ALARMS: u32 = 16;
 /// The key of the first [`Doorbell`].
 const DOORBELLS: usize = usize::MAX - 2;
@@ -89,9 +91,9 @@ impl Background {
     }
 
     /// A waiter is leaving with part of a datagram or of a ring unread, of which no poll would tell.
-    pub(super) fn check_soon(&self, now: Instant) {
+    pub(super) fn check_by(&self, at: Instant) {
         let mut agenda = self.agenda.lock();
-        agenda.check_at = agenda.check_at.min(now + TAKEOVER_DELAY);
+        agenda.check_at = agenda.check_at.min(at);
         self.set_bell(&mut agenda);
     }
 
@@ -165,6 +167,10 @@ impl Reactor {
         }
     }
 
+    pub(super) fn takeover_delay(&self) -> Duration {
+        if self.has_visitor.load(Relaxed) { TAKEOVER_DELAY_AFTER_VISIT } else { TAKEOVER_DELAY }
+    }
+
     /// Reads the sockets unless a waiter is about to. Returns how to wait, and when to check again.
     ///
     /// The checks end only when this thread has found the sockets empty: a waiter may leave with datagrams unread,
@@ -174,10 +180,10 @@ impl Reactor {
             // An earlier datagram has woken it, but it is not running yet.
             state if state == SeatState::Asleep as u8 && mode == Mode::Watching => now + TAKEOVER_DELAY,
             state if state == SeatState::Asleep as u8 => now,
-            state if state == SeatState::Working as u8 => now + TAKEOVER_DELAY,
+            state if state == SeatState::Working as u8 => now + self.takeover_delay(),
             // A thread asleep without the seat may be the one that the datagram is for.
             _ if self.followers.load(SeqCst) > 0 && !self.intake.lock().is_paused() => now,
-            _ => self.seat_left_at.get() + TAKEOVER_DELAY,
+            _ => self.seat_left_at.get() + self.takeover_delay(),
         };
         if now < expected_by {
             return (Mode::StandingBy, expected_by);
@@ -185,8 +191,12 @@ impl Reactor {
         for _ in 0..MAX_STEPS_BETWEEN_ALARMS {
             let mut intake = self.intake.lock();
             readable.drain(..).for_each(|key| intake.mark_readable(key));
-            let step = intake.step(system_now(), false, || false);
+            let now = system_now();
+            let step = intake.step(now, false, || false);
             drop(intake);
+            if matches!(step, Step::Received { had_samples: true, .. }) {
+                self.note_samples(now);
+            }
             hooks::run_deferred();
             match step {
                 Step::Idle => return (Mode::Watching, Instant::NEVER),

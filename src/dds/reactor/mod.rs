@@ -6,6 +6,7 @@ mod intake;
 mod lookout;
 mod seat;
 mod source;
+mod visit;
 
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
@@ -42,6 +43,9 @@ struct Reactor {
     seat_bell: Bell,
     seat_state: AtomicU8,
     seat_left_at: AtomicInstant,
+    /// Whether the last in the seat was a foreign runtime's task, and when samples first came after its last write.
+    has_visitor: AtomicBool,
+    first_samples_at: AtomicInstant,
     /// The threads that wait on their condition variables because the seat was taken.
     followers: AtomicUsize,
     /// The open participants that want the seat to spin.
@@ -63,12 +67,15 @@ impl Reactor {
         }
         let ((poller, seat_bell), (background, pollers)) = (Poller::new()?, Background::new()?);
         let (seat_state, seat_left_at, followers, busy_pollers, lookouts, ports_opened) = Default::default();
+        let (has_visitor, first_samples_at) = Default::default();
         let (seat, intake) = (Mutex::new(Seat::new(poller)), Mutex::new(Intake::new()));
         let reactor: &Self = Box::leak(Box::new(Self {
             seat,
             seat_bell,
             seat_state,
             seat_left_at,
+            has_visitor,
+            first_samples_at,
             followers,
             busy_pollers,
             intake,

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use super::anticipation::Anticipation;
+use super::anticipation::{Anticipation, LOOK_OUT};
 use super::intake::Step;
+use super::visit::Visits;
 use super::{Reactor, SeatState};
 use crate::dds::{batching, hooks};
 use crate::time::Instant;
@@ -14,7 +15,7 @@ use crate::waitset::{Driver, Parker};
 /// Bounds a turn, so that a flood cannot keep a thread from its own work.
 const MAX_STEPS_WHEN_DUE: u32 = 256;
 /// How often a turn looks for other sockets while one keeps it busy.
-const STEPS_BETWEEN_POLLS: u32 = 32;
+pub(super) const STEPS_BETWEEN_POLLS: u32 = 32;
 /// After delivering this often only to other threads, a thread leaves the seat to them.
 const MAX_DELIVERIES_FOR_OTHERS: u32 = 4;
 /// How often a spinning thread looks at the rings between two looks at the sockets, which take a system call.
@@ -26,8 +27,9 @@ pub(super) struct Seat {
     rings_at: Instant,
     steps_since_poll: u32,
     /// Whether the last step left something of which no poll will tell.
-    owes_a_look: bool,
+    pub owes_a_look: bool,
     anticipation: Anticipation,
+    pub visits: Visits,
 }
 
 impl Seat {
@@ -37,7 +39,8 @@ impl Seat {
             rings_at: Instant::NEVER,
             steps_since_poll: 0,
             owes_a_look: false,
-            anticipation: Anticipation::default(),
+            anticipation: Anticipation::new(LOOK_OUT),
+            visits: Visits::new(),
         }
     }
 }
@@ -53,6 +56,10 @@ impl Driver for Reactor {
         self.followers.fetch_sub(1, SeqCst);
     }
 
+    fn look_out(&self) -> bool {
+        self.visit()
+    }
+
     fn interrupt(&self) {
         self.seat_bell.ring();
     }
@@ -62,11 +69,16 @@ impl Reactor {
     /// Runs `work`, which gives its outcome and the time, if the seat is vacant.
     #[inline]
     fn in_seat(&self, work: impl FnOnce(&mut Seat) -> (bool, Instant)) -> bool {
-        let Some(mut seat) = self.seat.try_lock() else { return false };
+        self.seat.try_lock().is_some_and(|mut seat| self.occupy(&mut seat, false, work))
+    }
+
+    #[inline]
+    pub(super) fn occupy<T>(&self, seat: &mut Seat, is_visit: bool, work: impl FnOnce(&mut Seat) -> (T, Instant)) -> T {
+        self.has_visitor.store(is_visit, Relaxed);
         self.seat_state.store(SeatState::Working as u8, Relaxed);
-        let (outcome, now) = work(&mut seat);
+        let (outcome, now) = work(seat);
         if seat.owes_a_look {
-            self.background.check_soon(now);
+            self.background.check_by(now + self.takeover_delay());
         }
         self.seat_left_at.set(now);
         self.seat_state.store(SeatState::Vacant as u8, SeqCst);
@@ -89,10 +101,10 @@ impl Reactor {
 
     /// [Drives](Self::drive), and stays awake at first if an answer is likely to come at once.
     fn wait(&self, seat: &mut Seat, parker: &Parker, deadline: Instant) -> (bool, Instant) {
-        if deadline == Instant::ZERO || !batching::take_has_written() {
+        let Some(written) = (deadline != Instant::ZERO).then(batching::take_written).flatten() else {
             return self.drive(seat, parker, deadline, Instant::ZERO);
-        }
-        let wait = seat.anticipation.begin(rough_system_now());
+        };
+        let wait = seat.anticipation.begin(written, rough_system_now());
         let (is_over, now) = self.drive(seat, parker, deadline, wait.awake_until);
         seat.anticipation.end(wait, if parker.is_notified() { now } else { Instant::NEVER });
         (is_over, now)
@@ -116,7 +128,7 @@ impl Reactor {
                 Step::Idle if is_due && has_looked => return (true, now),
                 Step::Idle if is_due => self.look(seat),
                 Step::Idle if for_others >= MAX_DELIVERIES_FOR_OTHERS => return (false, now),
-                Step::Idle if spins => self.spin(seat, parker, busy_polls),
+                Step::Idle if spins => self.spin(seat, || parker.is_notified(), busy_polls),
                 Step::Idle => self.sleep(seat, parker, deadline),
                 Step::Received { had_samples, lagging, .. } => {
                     seat.steps_since_poll += 1;
@@ -135,10 +147,10 @@ impl Reactor {
         }
     }
 
-    fn spin(&self, seat: &mut Seat, parker: &Parker, yields: bool) {
+    pub(super) fn spin(&self, seat: &mut Seat, is_over: impl Fn() -> bool, yields: bool) {
         batching::before_wait();
         let mut intake = self.intake.lock();
-        if intake.has_rings() && (0..SPINS_BETWEEN_POLLS).any(|_| parker.is_notified() || intake.look_at_rings()) {
+        if intake.has_rings() && (0..SPINS_BETWEEN_POLLS).any(|_| is_over() || intake.look_at_rings()) {
             return;
         }
         drop(intake);

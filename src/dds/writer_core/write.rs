@@ -90,10 +90,10 @@ impl WriterCore {
             self.arm(state);
         }
         let was_batching = state.rtps.is_batching();
-        let sequence = state.rtps.write(entry, now.steady, mark);
         if state.rtps.has_remote_readers() {
-            batching::note_remote_write();
+            batching::note_remote_write(entry.change.payload.size());
         }
+        let sequence = state.rtps.write(entry, now.steady, mark);
         if !state.local.is_empty() {
             self.serve_local_readers(state, now);
         }

@@ -53,12 +53,15 @@ impl ParameterClient {
     /// The value of one parameter, which must have the type `T`.
     pub fn get<T: ParameterType>(&self, name: &str, timeout: Duration) -> Call<T> {
         let (name, node) = (name.to_owned(), self.node.clone());
-        self.get_many(&[&name], timeout).and_then(move |values| {
-            T::from_value(&values[0]).ok_or_else(|| {
-                let reason = format!("its type is {}, not {}", values[0].type_name(), std::any::type_name::<T>());
-                Error::invalid(format!("parameter {name:?} of {node}"), reason)
-            })
-        })
+        self.get.call(wire::GetParametersRequest { names: vec![name.clone()] }, timeout).and_then(
+            move |mut response| {
+                let value = response.values.pop().ok_or_else(|| undeclared(std::slice::from_ref(&name), &node))?.into();
+                T::from_value(&value).ok_or_else(|| {
+                    let reason = format!("its type is {}, not {}", value.type_name(), std::any::type_name::<T>());
+                    Error::invalid(format!("parameter {name:?} of {node}"), reason)
+                })
+            },
+        )
     }
 
     /// The values of several parameters, in the order of their names.
@@ -119,15 +122,18 @@ impl ParameterClient {
         let names: Vec<_> = names.iter().map(|name| name.as_ref().to_owned()).collect();
         let (asked, node) = (names.clone(), self.node.clone());
         let check = move |answers: Vec<T>| {
-            let reason = if asked.len() == 1 { "it is not declared" } else { "not all are declared" };
-            let refusal = || Error::refused(format!("reading {asked:?} of {node}"), reason);
-            (answers.len() == asked.len()).then_some(answers).ok_or_else(refusal)
+            (answers.len() == asked.len()).then_some(answers).ok_or_else(|| undeclared(&asked, &node))
         };
         (names, Box::new(check))
     }
 }
 
 type Completeness<T> = Box<dyn FnOnce(Vec<T>) -> Result<Vec<T>> + Send>;
+
+fn undeclared(names: &[String], node: &str) -> Error {
+    let reason = if names.len() == 1 { "it is not declared" } else { "not all are declared" };
+    Error::refused(format!("reading {names:?} of {node}"), reason)
+}
 
 fn owned<'a>(changes: impl IntoIterator<Item = (&'a str, ParameterValue)>) -> Vec<wire::Parameter> {
     to_wire(changes.into_iter().map(|(name, value)| (name.to_owned(), value)))

@@ -85,7 +85,7 @@ impl<T> Future for Call<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let taken = || Err(Error::invalid(self.describe(), "its reply has already been taken"));
-        self.signal().poll_raised_or_closed(context).map(|_| self.take_one().unwrap_or_else(taken))
+        self.signal().poll_awaited(context).map(|_| self.take_one().unwrap_or_else(taken))
     }
 }
 

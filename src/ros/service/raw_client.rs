@@ -18,6 +18,7 @@ use crate::rtps::writer::Variant;
 use crate::rtps::{Guid, SampleIdentity};
 use crate::statistics::Counter;
 use crate::sync::Mutex;
+use crate::table::Table;
 use crate::time::Instant;
 use crate::waitset::Signal;
 use crate::{Error, Result};
@@ -41,16 +42,23 @@ struct State {
     /// The reply writers of the servers that are available.
     servers: Arc<[Guid]>,
     /// Whether each matched reply writer uses a header.
-    framings: BTreeMap<Guid, bool>,
+    framings: Table<Guid, bool>,
     tickets_issued: u64,
     /// Requests that wait for a server, by ticket.
     unsent: BTreeMap<u64, (Arc<Slot>, Payload, Instant)>,
     /// Calls that wait for a reply, by the request's sequence number, with the servers that may give it.
-    sent: BTreeMap<i64, (Arc<Slot>, Arc<[Guid]>)>,
+    sent: Table<i64, (Arc<Slot>, Arc<[Guid]>)>,
     /// The sequence number of the last request.
     written: i64,
     on_hold: bool,
     closed: bool,
+}
+
+impl State {
+    /// While this holds, no request is unsent.
+    fn can_write(&self) -> bool {
+        !self.on_hold && !self.servers.is_empty()
+    }
 }
 
 /// Where a call's end is left.
@@ -138,29 +146,24 @@ impl RawClient {
             Ok(_) if state.unsent.len() + state.sent.len() >= MAX_PENDING_CALLS => {
                 slot.end(Err(Error::Limit(format!("{MAX_PENDING_CALLS} calls to {} are pending", self.name()))));
             }
+            Ok(request) if state.can_write() => self.write(&mut state, slot, request),
             Ok(request) => drop(state.unsent.insert(ticket.number, (slot, request, deadline))),
         }
-        self.write_unsent(&mut state);
         ticket
     }
 
     /// Writing under the lock tells each request its sequence number, and keeps its reply from overtaking the entry.
-    fn write_unsent(&self, state: &mut State) {
-        while !state.on_hold
-            && !state.servers.is_empty()
-            && let Some((_, (slot, payload, _))) = state.unsent.pop_first()
-        {
-            let sequence = state.written + 1;
-            let related = Some(SampleIdentity { guid: self.replies.guid(), sequence: UNKNOWN_SEQUENCE });
-            let variant = Some(Variant::Derived(Header::frame_request, OnceLock::new()));
-            match self.requests.try_write(Outgoing { variant, payload, related, only: None }) {
-                Ok(()) => {
-                    state.written = sequence;
-                    slot.sequence.store(sequence, Relaxed);
-                    state.sent.insert(sequence, (slot, state.servers.clone()));
-                }
-                Err(error) => slot.end(Err(error)),
+    fn write(&self, state: &mut State, slot: Arc<Slot>, payload: Payload) {
+        let sequence = state.written + 1;
+        let related = Some(SampleIdentity { guid: self.replies.guid(), sequence: UNKNOWN_SEQUENCE });
+        let variant = Some(Variant::Derived(Header::frame_request, OnceLock::new()));
+        match self.requests.try_write(Outgoing { variant, payload, related, only: None }) {
+            Ok(()) => {
+                state.written = sequence;
+                slot.sequence.store(sequence, Relaxed);
+                state.sent.insert(sequence, (slot, state.servers.clone()));
             }
+            Err(error) => slot.end(Err(error)),
         }
     }
 
@@ -183,7 +186,7 @@ impl RawClient {
             };
             // Other clients' replies come here too, as do those to calls that have been given up.
             if let Some((sequence, payload)) = reply
-                && let Some((slot, _)) = state.sent.remove(&sequence)
+                && let Some((slot, _)) = state.sent.swap_remove(&sequence)
             {
                 slot.end(Ok(payload));
             }
@@ -224,7 +227,11 @@ impl RawClient {
     fn write_waiting(&self, state: &mut State) {
         let now = self.node().now();
         state.unsent.retain(|_, (_, _, deadline)| *deadline > now);
-        self.write_unsent(state);
+        while state.can_write()
+            && let Some((_, (slot, payload, _))) = state.unsent.pop_first()
+        {
+            self.write(state, slot, payload);
+        }
     }
 }
 
@@ -278,7 +285,7 @@ impl Ticket {
         let mut state = self.client.state.lock();
         let sequence = self.slot.sequence.load(Relaxed);
         state.unsent.remove(&self.number);
-        state.sent.remove(&sequence);
+        state.sent.swap_remove(&sequence);
         sequence != 0
     }
 }

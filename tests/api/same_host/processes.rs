@@ -236,3 +236,55 @@ fn a_peer_that_cannot_share_memory_still_gets_and_sends_everything_and_says_why_
         assert_eq!(complaints.count(), usize::from(!complaint.is_empty()), "{errors}");
     }
 }
+
+/// Each side has a process with no waiting thread of ours, which would take the samples in for it.
+#[test]
+fn tokio_tasks_that_answer_each_other_share_their_thread_and_fall_asleep_afterwards() {
+    use spindle::msgs::std_msgs::UInt32;
+    use spindle::waitset::{Source, sleep};
+
+    const ROUNDS: u32 = 3000;
+    let (test, role) = test_and_role();
+    let Some(role) = role else {
+        for way in ["memory", "udp"] {
+            let start = |side| Process::start(&test, &format!("{side} {way} {}", std::process::id()));
+            let (mut ping, _pong) = (start("ping"), start("pong"));
+            ping.expect("all is well");
+        }
+        return;
+    };
+    let (side, id) = role.split_once(' ').unwrap();
+    let own = participant(own_config().shared_memory(id.starts_with("memory")));
+    let (outbound, inbound) = if side == "ping" { ("there", "back") } else { ("back", "there") };
+    let reader = own.reader::<UInt32>(&format!("{inbound} {id}"), keep_all()).unwrap();
+    let writer = own.writer::<UInt32>(&format!("{outbound} {id}"), keep_all()).unwrap();
+    writer.wait_for_readers(1, PATIENCE).unwrap();
+    let answer = async || {
+        while let Some(sample) = reader.next_item().await {
+            let number = sample.data;
+            if number.data == ROUNDS {
+                sleep(Duration::from_millis(200)).await;
+            }
+            writer.write(&number).unwrap();
+        }
+    };
+    let ask = async |data| {
+        writer.write(&UInt32 { data }).unwrap();
+        let (mut answer, mut polls) = (std::pin::pin!(reader.next_item()), 0);
+        let counted = std::future::poll_fn(|context| (polls += 1, answer.as_mut().poll(context)).1);
+        assert_eq!(counted.await.unwrap().data, UInt32 { data });
+        polls
+    };
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        if side == "pong" {
+            return answer().await;
+        }
+        let bystander = tokio::spawn(async {});
+        for number in 0..ROUNDS {
+            ask(number).await;
+        }
+        assert!(bystander.is_finished());
+        assert!(ask(ROUNDS).await < 1000, "it went on polling for a slow answer");
+        println!("all is well");
+    });
+}
