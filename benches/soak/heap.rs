@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Blocks from this size on are mostly spare buffers, whose number follows the longest stall so far.
+/// Blocks from this size on are mostly spare buffers, whose number follows the latest stalls.
 const LARGE: usize = 16 << 10;
 
 /// Counts the small blocks and the large ones apart.

@@ -21,16 +21,17 @@ const MEMBER: &str = "member";
 const ROUND: Duration = Duration::from_millis(700);
 const VISITORS: usize = 2;
 
-/// What is measured, and by how much its floor may rise. That is what caches and pools can add within their limits:
-/// a stall at any time can fill the spare buffers of the three large sizes in use.
-const GAUGES: [(&str, u64); 6] = [
-    ("Heap in small blocks, KiB", 1 << 10),
-    ("Heap in large blocks, KiB", 24 << 10),
-    ("Resident, KiB", 32 << 10),
-    ("Shared mappings", 24),
-    ("Descriptors", 24),
-    ("Threads", 0),
+/// What is measured, and by how much its floor may rise in a short run and in a long one. A stall can fill the spare
+/// buffers of the three large sizes in use, and only a long run outlasts them.
+const GAUGES: [(&str, [u64; 2]); 6] = [
+    ("Heap in small blocks, KiB", [1 << 10, 256]),
+    ("Heap in large blocks, KiB", [24 << 10, 2 << 10]),
+    ("Resident, KiB", [32 << 10, 4 << 10]),
+    ("Shared mappings", [24, 8]),
+    ("Descriptors", [24, 8]),
+    ("Threads", [0, 0]),
 ];
+const LONG_RUN: Duration = Duration::from_secs(5 * 60);
 type Reading = [u64; GAUGES.len()];
 
 /// Every third member keeps to UDP.
@@ -108,12 +109,12 @@ fn soak(length: Duration) -> spindle::Result<()> {
         assert_eq!(reliable, written, "reliable samples were lost");
         assert!(best_effort > 0 && calls > 0 && nodes > 0, "part of the work was never done");
     }
-    assert!(is_flat(&readings), "something has grown");
+    assert!(is_flat(&readings, length >= LONG_RUN), "something has grown");
     Ok(())
 }
 
 /// Compares the second quarter of the run with the last. Visitors make each gauge swing, and a leak lifts its floor.
-fn is_flat(readings: &[Vec<Reading>]) -> bool {
+fn is_flat(readings: &[Vec<Reading>], is_long: bool) -> bool {
     println!("\n| Floor in each quarter of the run | Member | 1st | 2nd | 3rd | 4th |\n|---|---|---|---|---|---|");
     let mut is_flat = true;
     for (gauge, (name, allowance)) in GAUGES.into_iter().enumerate() {
@@ -123,7 +124,7 @@ fn is_flat(readings: &[Vec<Reading>]) -> bool {
                 part.iter().map(|reading| reading[member][gauge]).min().unwrap()
             };
             let [first, second, third, fourth] = [0, 1, 2, 3].map(floor);
-            let has_grown = fourth > second + allowance;
+            let has_grown = fourth > second + allowance[usize::from(is_long)];
             let verdict = if has_grown { ", which is too much" } else { "" };
             println!("| {name} | {member} | {first} | {second} | {third} | {fourth}{verdict} |");
             is_flat &= !has_grown;

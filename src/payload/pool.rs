@@ -12,17 +12,31 @@ type Spare = UniqueArc<Body>;
 /// Capacities are powers of two, from this one up.
 pub(super) const SMALLEST: usize = 128;
 const CLASSES: usize = 22;
-/// What a shelf and a thread keep of each capacity. Larger buffers than a thread keeps are also trimmed.
+/// What a shelf and a thread keep of each capacity.
 const SHELF_BYTES: usize = 8 << 20;
 const AT_HAND_BYTES: usize = 64 << 10;
 
 struct Shelf {
     spares: Vec<Spare>,
-    used_since_trim: bool,
+    /// The fewest there have been since the last trim.
+    unneeded: usize,
 }
 
-static SHELVES: [Mutex<Shelf>; CLASSES] =
-    [const { Mutex::new(Shelf { spares: Vec::new(), used_since_trim: false }) }; CLASSES];
+impl Shelf {
+    fn take(&mut self, count: usize) -> impl Iterator<Item = Spare> {
+        let staying = self.spares.len().saturating_sub(count);
+        self.unneeded = self.unneeded.min(staying);
+        self.spares.drain(staying..)
+    }
+
+    fn take_unneeded(&mut self) -> Vec<Spare> {
+        let unneeded = self.spares.drain(..self.unneeded).collect();
+        self.unneeded = self.spares.len();
+        unneeded
+    }
+}
+
+static SHELVES: [Mutex<Shelf>; CLASSES] = [const { Mutex::new(Shelf { spares: Vec::new(), unneeded: 0 }) }; CLASSES];
 
 thread_local!(static AT_HAND: RefCell<[Vec<Spare>; CLASSES]> = const { RefCell::new([const { Vec::new() }; CLASSES]) });
 
@@ -75,10 +89,7 @@ pub(super) fn give_back(mut spare: Spare) {
 /// Half a handful moves at a time, so that a level that wavers moves none.
 #[inline(never)]
 fn fetch(class: usize, own: &mut Vec<Spare>) -> Option<Spare> {
-    let mut shelf = SHELVES[class].lock();
-    shelf.used_since_trim = true;
-    let staying = shelf.spares.len().saturating_sub(most_at_hand(class) / 2 + 1);
-    own.extend(shelf.spares.drain(staying..));
+    own.extend(SHELVES[class].lock().take(most_at_hand(class) / 2 + 1));
     own.pop()
 }
 
@@ -91,14 +102,27 @@ fn shelve(class: usize, own: &mut Vec<Spare>) {
     shelf.spares.extend(surplus.by_ref().take(room));
 }
 
-/// Frees the spare large buffers of each size that nothing has asked for since the last call.
+/// Frees the spare buffers that nothing has needed since the last call, such as those that one stall left behind.
 pub(crate) fn trim_spare_buffers() {
-    for shelf in &SHELVES[class_of(AT_HAND_BYTES)..] {
-        let mut shelf = shelf.lock();
-        if !std::mem::take(&mut shelf.used_since_trim) {
-            let unwanted = std::mem::take(&mut shelf.spares);
-            drop(shelf);
-            drop(unwanted);
-        }
+    for shelf in &SHELVES {
+        let unneeded = shelf.lock().take_unneeded();
+        drop(unneeded);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shelf_in_use_shrinks_to_what_its_users_need() {
+        let mut shelf = Shelf { spares: (0..20).map(|_| allocate(SMALLEST)).collect(), unneeded: 0 };
+        let left = [3, 3, 3, 0].map(|needed| {
+            let borrowed: Vec<_> = shelf.take(needed).collect();
+            shelf.spares.extend(borrowed);
+            shelf.take_unneeded();
+            shelf.spares.len()
+        });
+        assert_eq!(left, [20, 3, 3, 0]);
     }
 }
