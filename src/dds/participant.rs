@@ -245,7 +245,7 @@ impl Participant {
     /// The other participants that it knows now.
     pub fn peers(&self) -> Vec<Arc<ParticipantInfo>> {
         self.core()
-            .inspect(|directory| directory.discovery.peers().values().map(|peer| peer.info.clone()).collect())
+            .inspect(|directory| directory.discovery.sorted_peers().map(|peer| peer.info.clone()).collect())
             .unwrap_or_default()
     }
 

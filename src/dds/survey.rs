@@ -142,7 +142,7 @@ impl Participant {
         };
         let peers = self.core().inspect(|directory| {
             let discovery = &directory.discovery;
-            let known = discovery.peers().values().map(|peer| {
+            let known = discovery.sorted_peers().map(|peer| {
                 let contact = match (peer.has_answered, discovery.knows_endpoints_of(peer)) {
                     _ if !peer.path.is_proven() => Contact::Heard,
                     _ if peer.path.is_cut_off() => Contact::Lost,

@@ -12,7 +12,8 @@ type Spare = UniqueArc<Body>;
 /// Capacities are powers of two, from this one up.
 pub(super) const SMALLEST: usize = 128;
 const CLASSES: usize = 22;
-/// What a shelf and a thread keep of each capacity.
+/// What a shelf and a thread keep of each capacity. Only buffers too large for a thread are trimmed, so that small
+/// samples never allocate once they have been seen.
 const SHELF_BYTES: usize = 8 << 20;
 const AT_HAND_BYTES: usize = 64 << 10;
 
@@ -102,9 +103,9 @@ fn shelve(class: usize, own: &mut Vec<Spare>) {
     shelf.spares.extend(surplus.by_ref().take(room));
 }
 
-/// Frees the spare buffers that nothing has needed since the last call, such as those that one stall left behind.
+/// Frees the spare large buffers that nothing has needed since the last call, such as those that one stall left behind.
 pub(crate) fn trim_spare_buffers() {
-    for shelf in &SHELVES {
+    for shelf in &SHELVES[class_of(AT_HAND_BYTES)..] {
         let unneeded = shelf.lock().take_unneeded();
         drop(unneeded);
     }

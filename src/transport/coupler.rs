@@ -27,7 +27,7 @@ pub(super) struct Coupler {
 impl Coupler {
     /// Fills `buffer`, which holds any datagram, with the next from `socket` and those that can follow it in a train.
     pub(super) fn receive(&mut self, socket: &Socket, buffer: &mut [u8]) -> io::Result<Received> {
-        if self.next == self.arrived.len() {
+        if !self.has_backlog() {
             self.arrived.clear();
             self.next = 0;
             let singles = std::mem::take(&mut self.singles_in_a_row);
@@ -50,6 +50,11 @@ impl Coupler {
             }
         }
         Ok(self.couple(buffer))
+    }
+
+    /// Whether it holds datagrams, of which no poll will tell.
+    pub(super) fn has_backlog(&self) -> bool {
+        self.next < self.arrived.len()
     }
 
     fn couple(&mut self, buffer: &mut [u8]) -> Received {
@@ -103,7 +108,7 @@ mod tests {
                     Err(error) => assert_eq!(error.kind(), ErrorKind::WouldBlock),
                 }
             }
-            assert!(heard == sent);
+            assert!(heard == sent && !coupler.has_backlog());
         }
         assert!(!coupler.slots.is_empty());
     }

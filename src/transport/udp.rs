@@ -41,6 +41,7 @@ pub(crate) struct UdpTransport {
     accepts_trains: AtomicBool,
     /// For the data socket and the group's.
     couplers: Mutex<[Coupler; 2]>,
+    has_backlog: AtomicBool,
     membership: Membership,
     data_membership: Membership,
     /// How many of the datagrams that the sockets have dropped have been told of.
@@ -92,11 +93,12 @@ impl UdpTransport {
     }
 
     fn new(sockets: [Socket; 3], membership: Membership, egress: Egress) -> Self {
-        let (accepts_trains, couplers, overflows) = Default::default();
+        let (accepts_trains, couplers, has_backlog, overflows) = Default::default();
         Self {
             sockets: sockets.into(),
             accepts_trains,
             couplers,
+            has_backlog,
             membership,
             data_membership: Membership::new(&[]),
             overflows,
@@ -150,8 +152,10 @@ impl UdpTransport {
     pub(crate) fn receive(&self, channel: Channel, buffer: &mut [u8]) -> Option<Received> {
         let (socket, is_data) = (&self.sockets[channel as usize], channel == Channel::Data);
         if (is_data && self.accepts_trains.load(Relaxed)) || channel == Channel::Group {
-            let coupler = &mut self.couplers.lock()[usize::from(!is_data)];
-            return past_errors(|| coupler.receive(socket, buffer));
+            let mut couplers = self.couplers.lock();
+            let received = past_errors(|| couplers[usize::from(!is_data)].receive(socket, buffer));
+            self.has_backlog.store(couplers.iter().any(Coupler::has_backlog), Relaxed);
+            return received;
         }
         let received = past_errors(|| socket::receive(socket, buffer))?;
         if is_data && received.len >= PART_OF_A_TRAIN && !received.from.ip().is_loopback() {
@@ -159,6 +163,12 @@ impl UdpTransport {
             system::accept_trains(socket);
         }
         Some(received)
+    }
+
+    /// Whether datagrams have been read from a socket and not yet received, so that no poll will tell of them.
+    #[inline]
+    pub(crate) fn has_backlog(&self) -> bool {
+        self.has_backlog.load(Relaxed)
     }
 
     /// Sends `parts` as datagrams of `segment` bytes, without blocking.

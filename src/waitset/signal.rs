@@ -221,7 +221,7 @@ impl Signal {
         Poll::Pending
     }
 
-    /// Like [`Self::poll_raised_or_closed`], for a future that holds no lock, and so may do I/O and run listeners.
+    /// Like [`Self::poll_raised_or_closed`], for a future that holds no lock, and so may do I/O and run hooks.
     pub(crate) fn poll_awaited(&self, context: &mut Context<'_>) -> Poll<bool> {
         let is_waiting = || !self.is_raised() && !self.0.is_closed();
         if scope::is_foreign() && is_waiting() && runtime::current().look_out() {

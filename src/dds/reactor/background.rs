@@ -90,7 +90,7 @@ impl Background {
         ticket
     }
 
-    /// A waiter is leaving with part of a datagram or of a ring unread, of which no poll would tell.
+    /// A waiter is leaving with part of a datagram, a flood or a ring unread, of which no poll would tell.
     pub(super) fn check_by(&self, at: Instant) {
         let mut agenda = self.agenda.lock();
         agenda.check_at = agenda.check_at.min(at);

@@ -113,7 +113,7 @@ impl Intake {
         self.paused.is_some()
     }
 
-    /// Whether a ring may get or hold a record of which no poll will tell.
+    /// Whether a source may get or hold something of which no poll will tell.
     pub(super) fn owes_a_look(&self) -> bool {
         self.owes_a_look
     }

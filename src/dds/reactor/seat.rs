@@ -131,10 +131,7 @@ impl Reactor {
                 Step::Idle if spins => self.spin(seat, || parker.is_notified(), busy_polls),
                 Step::Idle => self.sleep(seat, parker, deadline),
                 Step::Received { had_samples, lagging, .. } => {
-                    seat.steps_since_poll += 1;
-                    if seat.steps_since_poll >= STEPS_BETWEEN_POLLS {
-                        self.look(seat);
-                    }
+                    self.count_step(seat);
                     steps_when_due += u32::from(is_due);
                     for_others += u32::from(had_samples && has_followers);
                     if (parker.is_notified() && !lagging) || steps_when_due >= MAX_STEPS_WHEN_DUE {
@@ -144,6 +141,15 @@ impl Reactor {
                 }
             }
             has_looked = true;
+        }
+    }
+
+    /// Keeps one busy source from hiding the others.
+    #[inline]
+    pub(super) fn count_step(&self, seat: &mut Seat) {
+        seat.steps_since_poll += 1;
+        if seat.steps_since_poll >= STEPS_BETWEEN_POLLS {
+            self.look(seat);
         }
     }
 

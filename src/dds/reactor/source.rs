@@ -106,10 +106,10 @@ impl Source {
         self.rings.as_ref().is_some_and(|rings| !rings.is_empty())
     }
 
-    /// Says whether a poll will report the next record, which it will not if that is there already.
+    /// Says whether a poll will report the next record or datagram, which it will not if we have that already.
     #[inline]
     pub(super) fn ask_for_wake_up(&self) -> bool {
-        self.rings.as_ref().is_none_or(Receiver::ask_for_wake_up)
+        self.rings.as_ref().is_none_or(Receiver::ask_for_wake_up) && !self.transport.has_backlog()
     }
 
     pub(super) fn rings(&self) -> Option<&Receiver> {

@@ -61,7 +61,8 @@ impl Reactor {
             seat.visits.begin(written, now, self.first_samples_at.get());
             self.first_samples_at.set(Instant::NEVER);
         }
-        let stays = now < seat.visits.ends_at;
+        // A paused batch is left to the thread that paused it.
+        let stays = now < seat.visits.ends_at && !self.intake.lock().is_paused();
         if stays {
             self.occupy(&mut seat, true, |seat| (self.take_in_for_visitor(seat, now), now));
         } else if self.has_visitor.swap(false, Relaxed) {
@@ -79,16 +80,13 @@ impl Reactor {
             seat.owes_a_look = intake.owes_a_look();
             drop(intake);
             hooks::run_deferred();
-            match step {
-                Step::Received { had_samples: true, .. } => {
-                    // A yield may have taken long.
-                    let now = rough_system_now();
-                    self.note_samples(now);
-                    seat.visits.ends_at = seat.visits.ends_at.min(now + GRACE);
-                    return;
-                }
-                Step::Idle => return,
-                _ => {}
+            let Step::Received { had_samples, .. } = step else { return };
+            self.count_step(seat);
+            if had_samples {
+                // A yield may have taken long.
+                let now = rough_system_now();
+                seat.visits.ends_at = seat.visits.ends_at.min(now + GRACE);
+                return self.note_samples(now);
             }
         }
     }

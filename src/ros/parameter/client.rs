@@ -53,15 +53,14 @@ impl ParameterClient {
     /// The value of one parameter, which must have the type `T`.
     pub fn get<T: ParameterType>(&self, name: &str, timeout: Duration) -> Call<T> {
         let (name, node) = (name.to_owned(), self.node.clone());
-        self.get.call(wire::GetParametersRequest { names: vec![name.clone()] }, timeout).and_then(
-            move |mut response| {
-                let value = response.values.pop().ok_or_else(|| undeclared(std::slice::from_ref(&name), &node))?.into();
-                T::from_value(&value).ok_or_else(|| {
-                    let reason = format!("its type is {}, not {}", value.type_name(), std::any::type_name::<T>());
-                    Error::invalid(format!("parameter {name:?} of {node}"), reason)
-                })
-            },
-        )
+        self.get.call(wire::GetParametersRequest { names: vec![name.clone()] }, timeout).and_then(move |response| {
+            let [value] = response.values.try_into().map_err(|_| undeclared(std::slice::from_ref(&name), &node))?;
+            let value = ParameterValue::from(value);
+            T::from_value(&value).ok_or_else(|| {
+                let reason = format!("its type is {}, not {}", value.type_name(), std::any::type_name::<T>());
+                Error::invalid(format!("parameter {name:?} of {node}"), reason)
+            })
+        })
     }
 
     /// The values of several parameters, in the order of their names.

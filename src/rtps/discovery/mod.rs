@@ -129,6 +129,13 @@ impl Discovery {
         &self.peers
     }
 
+    /// The peers in the order of their GUIDs, for people to read.
+    pub(crate) fn sorted_peers(&self) -> impl Iterator<Item = &Peer> {
+        let mut peers = Vec::from_iter(self.peers.values());
+        peers.sort_unstable_by_key(|peer| peer.info.guid);
+        peers.into_iter()
+    }
+
     /// The latest participants that announced no address that we may use, with where they were heard from.
     pub(crate) fn without_address(&self) -> impl Iterator<Item = &(Arc<ParticipantInfo>, IpAddr)> {
         self.without_address.iter()

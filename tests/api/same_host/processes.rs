@@ -275,7 +275,7 @@ fn tokio_tasks_that_answer_each_other_share_their_thread_and_fall_asleep_afterwa
         assert_eq!(counted.await.unwrap().data, UInt32 { data });
         polls
     };
-    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+    let play = async {
         if side == "pong" {
             return answer().await;
         }
@@ -286,5 +286,11 @@ fn tokio_tasks_that_answer_each_other_share_their_thread_and_fall_asleep_afterwa
         assert!(bystander.is_finished());
         assert!(ask(ROUNDS).await < 1000, "it went on polling for a slow answer");
         println!("all is well");
+    };
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        tokio::select! {
+            () = play => {}
+            () = sleep(PATIENCE) => panic!("an answer never came"),
+        }
     });
 }

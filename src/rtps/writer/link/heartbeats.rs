@@ -13,7 +13,7 @@ use crate::time::Instant;
 const GREETING_INTERVAL: Duration = Duration::from_millis(50);
 /// How long small samples on a healthy link go without an acknowledgement being asked for.
 const LAZY_INTERVAL: Duration = Duration::from_millis(50);
-/// The same for bursts and for samples sent by reference, whose buffers are best used again while they are in the CPU's cache.
+/// The same for bursts and samples sent by reference, whose buffers are best reused while in the CPU's cache.
 const REUSE_INTERVAL: Duration = Duration::from_micros(100);
 /// More than this in one turn is a burst, whose lost tail should not wait for the lazy heartbeat.
 const BURST_BYTES: usize = 128 << 10;
