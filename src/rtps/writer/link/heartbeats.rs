@@ -13,8 +13,10 @@ use crate::time::Instant;
 const GREETING_INTERVAL: Duration = Duration::from_millis(50);
 /// How long small samples on a healthy link go without an acknowledgement being asked for.
 const LAZY_INTERVAL: Duration = Duration::from_millis(50);
-/// The same for bursts and samples sent by reference, whose buffers are best reused while in the CPU's cache.
+/// The same for samples that are huge or sent by reference, whose buffers are best reused while in the CPU's cache.
 const REUSE_INTERVAL: Duration = Duration::from_micros(100);
+/// Up to this size, the answer costs more than the reuse saves.
+const HUGE_BYTES: usize = 1 << 20;
 /// More than this in one turn is a burst, whose lost tail should not wait for the lazy heartbeat.
 const BURST_BYTES: usize = 128 << 10;
 
@@ -82,8 +84,8 @@ impl Link {
             return;
         }
         let eager = repaired || timed_out || hurried || prompted || self.is_filling(turn.history);
-        let is_burst = burst.packer.len() > BURST_BYTES;
-        let interval = if is_burst || burst.packer.attached > 0 { REUSE_INTERVAL } else { LAZY_INTERVAL };
+        let awaits_reuse = burst.packer.len() > HUGE_BYTES || burst.packer.attached > 0;
+        let interval = if awaits_reuse { REUSE_INTERVAL } else { LAZY_INTERVAL };
         let asks = eager || now >= self.unasked.since + interval;
         if !self.reprieve.is_empty() {
             self.reprieve.release(self.frontier(now), now);
@@ -121,7 +123,7 @@ impl Link {
             self.unasked = Unasked { since: now, from: self.next, bytes: 0 };
             self.hurried &= !hurried;
         }
-        let wary = eager || now < self.lossy_until || is_burst;
+        let wary = eager || now < self.lossy_until || burst.packer.len() > BURST_BYTES;
         let wait = if !self.round_trip.is_measured() && !self.readers.iter().any(|reader| reader.confirmed) {
             self.round_trip.timeout_from(GREETING_INTERVAL)
         } else if wary {
