@@ -279,7 +279,7 @@ impl Stream {
     /// Has `claim`, which is for the change `sequence` and not among the held, cover `bytes`. Says whether it does.
     fn resize(&mut self, sequence: SequenceNumber, claim: &mut Claim, bytes: usize) -> bool {
         let (is_next, former) = (sequence == self.next || !self.reliable, claim.bytes());
-        if !is_next && self.held_bytes > former && self.held_bytes - former + bytes > MAX_EARLY_BYTES {
+        if !is_next && self.early_bytes() > former && self.early_bytes() - former + bytes > MAX_EARLY_BYTES {
             return false;
         }
         let priority = match (sequence == self.next, self.delivered > 0) {
@@ -298,6 +298,10 @@ impl Stream {
         true
     }
 
+    fn early_bytes(&self) -> usize {
+        self.held_bytes - self.held.get(&self.next).map_or(0, |(_, claim)| claim.bytes())
+    }
+
     /// Drops what is held of a change that will never be whole.
     fn abandon(&mut self, sequence: SequenceNumber) {
         self.dropped.partial += u32::from(matches!(self.held.get(&sequence), Some((Held::Partial(_), _))));
@@ -313,7 +317,7 @@ impl Stream {
     /// The changes up to `last` that are worth asking for now, `reach` of them at most.
     pub(super) fn wanted(&self, last: SequenceNumber, reach: i64) -> Range<SequenceNumber> {
         // Asking for what there is no room to keep would only have it sent again and again.
-        let has_room = !self.is_blocked() && self.held_bytes < MAX_EARLY_BYTES / 4 * 3;
+        let has_room = !self.is_blocked() && self.early_bytes() < MAX_EARLY_BYTES / 4 * 3;
         self.next..(last + 1).clamp(self.next, self.next + if has_room { reach } else { 1 })
     }
 

@@ -270,3 +270,21 @@ fn partial_samples_are_capped_and_expire_and_late_fragments_start_none() {
     pass(&pair.sim, 2 * SECOND);
     assert_eq!((numbers(&reader), pair.far.statistics().incomplete), (vec![], 10));
 }
+
+#[test]
+fn a_huge_sample_that_awaits_repair_leaves_room_for_the_one_behind_it() {
+    let pair = Pair::new(10);
+    let (writer, reader) = pair.matched(Qos::reliable().keep_all(), Qos::reliable().keep_all());
+    let mut second_has_come = false;
+    filter(&pair.sim, move |packet| {
+        user_submessages(packet).all(|submessage| {
+            let Submessage::DataFrag(frag) = submessage else { return true };
+            let is_last = frag.offset + frag.data.payload.len() >= frag.fragments.sample_size;
+            second_has_come |= is_last && frag.data.sequence == 2;
+            second_has_come || !is_last
+        })
+    });
+    (0..2).for_each(|number| writer.write(&blob(number, 17 << 20)).unwrap());
+    writer.wait_for_acknowledgments(PATIENCE).unwrap();
+    assert_eq!((numbers(&reader), pair.far.statistics().unbuffered), (vec![0, 1], 0));
+}
