@@ -9,7 +9,7 @@ use super::short;
 
 pub(super) const WIDEST_ALIGNMENT: usize = 8;
 /// An array of this size is worth keeping out of the payload, to be copied only once.
-const APART_FROM: usize = 16 << 10;
+pub(crate) const APART_FROM: usize = 32 << 10;
 
 /// Appends to a payload.
 pub struct Encoder<'a> {

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use smallvec::SmallVec;
 
 use crate::bulk;
+use crate::cdr::encoder::APART_FROM;
 use crate::cdr::{Codec, EncodeError, PayloadKind, Representation};
 use crate::payload::{Payload, PayloadBuffer};
 use crate::transport::shm::SharedBuffer;
 
 /// Below this, copying through the ring costs less than keeping track of a buffer.
-pub(super) const LEND_FROM: usize = 32 << 10;
+pub(super) const LEND_FROM: usize = APART_FROM;
 /// Saves moving a large array to a bigger buffer for the few members that follow it.
 pub(super) const TAIL_ROOM: usize = 4096;
 
@@ -99,5 +100,32 @@ impl Layout {
             (from, shift) = (to, shift + array_len);
         }
         Some(buffer.freeze(0..len))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cdr::codec_of;
+    use crate::transport::shm;
+
+    crate::message! {
+        pub struct Scan {
+            pub ranges: Vec<u8>,
+            pub intensities: Vec<u8>,
+        }
+    }
+
+    #[test]
+    fn only_a_sample_of_32_kib_or_more_gets_a_shared_buffer() {
+        let is_shared = |(ranges, intensities)| {
+            let scan = Scan { ranges: vec![1; ranges], intensities: vec![2; intensities] };
+            let codec = codec_of::<Scan>();
+            let payload = to_shared(&*codec, &scan, Representation::Xcdr1, 0).unwrap();
+            assert!(codec.decode(&payload, PayloadKind::Sample).unwrap() == scan);
+            payload.is_held()
+        };
+        let shared = [(32_000, 0), (20_000, 20_000), (32 << 10, 0)].map(is_shared);
+        assert_eq!(shared, [false, shm::IS_SUPPORTED, shm::IS_SUPPORTED]);
     }
 }

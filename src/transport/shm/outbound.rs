@@ -56,6 +56,8 @@ pub(super) struct Outbound {
     /// `None` until the peer has accepted.
     doorbell: Option<OwnedFd>,
     full_since: Instant,
+    /// The weight held at the last count, plus all lent since. A count reads memory that the peer keeps writing.
+    held_at_most: usize,
 }
 
 impl Outbound {
@@ -69,7 +71,7 @@ impl Outbound {
         connection.send(Message::Offer { ring: file.as_fd() })?;
         let (ring, lent) = (Producer::new(segment.clone()), std::array::from_fn(|_| Default::default()));
         let ledger = Arc::new(Ledger { connection, segment, lent, slots_used: AtomicUsize::new(0) });
-        Ok(Self { ledger, ring, proof, doorbell: None, full_since: Instant::NEVER })
+        Ok(Self { ledger, ring, proof, doorbell: None, full_since: Instant::NEVER, held_at_most: 0 })
     }
 
     pub(super) fn is_accepted(&self) -> bool {
@@ -92,10 +94,11 @@ impl Outbound {
     }
 
     /// Whether a datagram can refer to `payload`. A peer keeps to its quota, so only a stalled one has twice as much.
-    pub(super) fn can_lend(&self, payload: &Lendable) -> bool {
-        self.is_accepted()
-            && self.ledger.weight_held() < 2 * QUOTA
-            && payload.buffer.block().share_with(&self.ledger).is_ok()
+    pub(super) fn can_lend(&mut self, payload: &Lendable) -> bool {
+        if self.held_at_most >= 2 * QUOTA {
+            self.held_at_most = self.ledger.weight_held();
+        }
+        self.is_accepted() && self.held_at_most < 2 * QUOTA && payload.buffer.block().share_with(&self.ledger).is_ok()
     }
 
     #[inline]
@@ -122,6 +125,7 @@ impl Outbound {
             let (count, slot_weight) = &self.ledger.lent[block.slot as usize];
             count.fetch_add(1, Relaxed);
             slot_weight.store(weight(block.len()), Relaxed);
+            self.held_at_most += weight(block.len());
             self.ledger.slots_used.fetch_max(block.slot as usize + 1, Relaxed);
             label[1..].copy_from_slice(&[block.slot, block.serial, range.start as u32, range.end as u32]);
         }

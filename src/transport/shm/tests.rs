@@ -109,6 +109,24 @@ fn a_full_ring_holds_the_sender_back_only_for_a_while() {
 }
 
 #[test]
+fn a_peer_that_returns_no_buffer_is_lent_twice_its_quota_and_more_once_it_does() {
+    let (mut ours, _, connection, segment) = offered();
+    accept(&mut ours, &connection, segment.header().proof.load(Relaxed));
+    let lend = || {
+        let buffer = SharedBuffer::new(1).unwrap();
+        let (slot, payload) = (buffer.block().slot, buffer.freeze(0..1));
+        ours.sender().can_attach(ADDRESS, &payload).then(|| {
+            ours.sender().send(ADDRESS, (&[IoSlice::new(b"DATA")], 4), Some(&payload), || Instant::ZERO);
+            slot
+        })
+    };
+    let lent: Vec<_> = std::iter::from_fn(lend).collect();
+    assert_eq!(lent.len(), 64);
+    segment.header().returned[lent[0] as usize].store(1, Relaxed);
+    assert_eq!(std::iter::from_fn(lend).count(), 1);
+}
+
+#[test]
 fn a_receiver_that_scribbles_on_its_position_ends_the_link() {
     let (mut ours, peer, connection, segment) = offered();
     accept(&mut ours, &connection, segment.header().proof.load(Relaxed));
