@@ -13,7 +13,7 @@ use super::{
 };
 use crate::Result;
 use crate::cdr::{Codec, KeyHash, PayloadKind};
-use crate::history_cache::{CachedSample, KeyExtractor};
+use crate::history_cache::{BareSample, CachedSample, KeyExtractor};
 
 use crate::waitset::{Kind, Signal, Source, Waitable};
 
@@ -69,7 +69,7 @@ impl<T: 'static> Reader<T> {
     #[inline(always)]
     pub(crate) fn take_data(&self) -> Option<T> {
         loop {
-            let (payload, kind, writer) = self.core().take_bare()?;
+            let BareSample { writer, payload, kind } = self.core().take_bare()?;
             if let Some(data) = self.typed.value_of(payload, kind, writer) {
                 return Some(data);
             }

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::guarded::Guarded;
 use super::registry::Registry;
 use super::{Handle, Outcome, Source, Spawner, Timer, TimerHandle, task};
 use crate::sync::Mutex;
@@ -96,13 +97,9 @@ impl<S: Send + 'static> ExclusiveGroup<S> {
         R: Source + Send + Sync + 'static,
         O: Outcome,
     {
-        let (state, callback) = (self.state.clone(), Mutex::new(callback));
+        let guarded = Guarded::new(self.state.clone(), callback);
         self.group.0.add(source, |source, _| {
-            Box::new(move |_| {
-                let mut state = state.lock();
-                let item = source.take_one()?;
-                Some(callback.lock()(&mut state, item).into_result())
-            })
+            Box::new(move |_| guarded.with(|state, callback| Some(callback(state, source.take_one()?).into_result())))
         })
     }
 

@@ -34,6 +34,18 @@ impl Running {
     pub(super) fn on_this_thread() -> Option<Self> {
         RUNNING.with(Cell::get)
     }
+
+    /// Runs the user's `code` as this callback, catching a panic.
+    #[inline]
+    fn enter<T>(self, code: impl FnOnce() -> T) -> Result<T, Fault> {
+        let outer = RUNNING.with(|current| current.replace(Some(self)));
+        let result = panic::catch_unwind(AssertUnwindSafe(code));
+        RUNNING.with(|current| current.set(outer));
+        result.map_err(|payload| {
+            let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+            Fault::Panicked(text.unwrap_or("(the panic carried no text)").into())
+        })
+    }
 }
 
 /// Owns the user's closure and source, so the last reference must be dropped under no lock.
@@ -77,21 +89,23 @@ impl Job {
 
     /// Runs the body once, catching a panic.
     #[inline]
-    pub(super) fn run(self: Arc<Self>, scheduler: &Scheduler, taken: &dyn Fn()) -> Option<Result<(), Fault>> {
+    pub(super) fn run(&self, scheduler: &Scheduler, taken: &dyn Fn()) -> Option<Result<(), Fault>> {
+        match self.running_on(scheduler).enter(|| self.call(taken)) {
+            Ok(outcome) => outcome.map(|outcome| outcome.map_err(Fault::Returned)),
+            Err(fault) => Some(Err(fault)),
+        }
+    }
+
+    /// Lets go of a removed job, which may run the user's destructors.
+    pub(super) fn release(self: Arc<Self>, scheduler: &Scheduler) -> Result<(), Fault> {
+        self.running_on(scheduler).enter(move || drop(self))
+    }
+
+    #[inline]
+    fn running_on(&self, scheduler: &Scheduler) -> Running {
         let Handle { record, group } = &self.owner.0;
         let node = record.node.as_deref().map_or(ptr::null(), str::as_ptr);
-        let running = Running { record: Arc::as_ptr(record), group: group.as_ptr(), node, scheduler };
-        let outer = RUNNING.with(|current| current.replace(Some(running)));
-        // The job is dropped inside, since dropping a removed one runs the user's destructors.
-        let result = panic::catch_unwind(AssertUnwindSafe(move || self.call(taken)));
-        RUNNING.with(|current| current.set(outer));
-        match result {
-            Ok(outcome) => outcome.map(|outcome| outcome.map_err(Fault::Returned)),
-            Err(payload) => {
-                let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-                Some(Err(Fault::Panicked(text.unwrap_or("(the panic carried no text)").into())))
-            }
-        }
+        Running { record: Arc::as_ptr(record), group: group.as_ptr(), node, scheduler }
     }
 
     #[inline]

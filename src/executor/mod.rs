@@ -7,6 +7,7 @@ mod builder;
 mod callback;
 mod group;
 mod group_set;
+mod guarded;
 mod handle;
 mod job;
 #[cfg(not(spindle_loom))]

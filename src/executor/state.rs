@@ -23,6 +23,8 @@ enum Phase {
 struct Entry {
     /// `None` once removed. The entry stays until its calls in flight end.
     job: Option<Arc<Job>>,
+    /// The reference that the last call used, which saves the next two atomic operations.
+    spare: Option<Arc<Job>>,
     record: Arc<Record>,
     lane: usize,
     rank: Rank,
@@ -90,6 +92,7 @@ impl Callbacks {
         self.entries.insert(Entry {
             record: job.record().clone(),
             job: Some(job),
+            spare: None,
             lane,
             rank,
             phase: Phase::Idle,
@@ -102,7 +105,7 @@ impl Callbacks {
     /// The caller holds the job too, so no user code is dropped here.
     pub(super) fn remove(&mut self, slot: usize) {
         let entry = &mut self.entries[slot];
-        entry.job = None;
+        (entry.job, entry.spare) = (None, None);
         if entry.phase == Phase::Queued {
             self.queue.withdraw(slot);
         }
@@ -157,8 +160,19 @@ impl Callbacks {
         let entry = &mut self.entries[slot];
         entry.phase = Phase::Claimed;
         entry.in_flight += 1;
-        let job = entry.job.clone().expect("removal withdraws the ticket");
+        let job = entry.spare.take().or_else(|| entry.job.clone()).expect("removal withdraws the ticket");
         Some((Turn { slot, ready: entry.ready_since, start: now }, job))
+    }
+
+    /// Takes a picked job back. One that has been removed meanwhile is returned, to be dropped under no lock.
+    #[inline]
+    pub(super) fn take_back(&mut self, turn: Turn, job: Arc<Job>) -> Option<Arc<Job>> {
+        let entry = &mut self.entries[turn.slot];
+        if entry.job.is_none() {
+            return Some(job);
+        }
+        entry.spare = Some(job);
+        None
     }
 
     /// Lets the callback be queued again, behind everything that is waiting by now.
@@ -171,13 +185,9 @@ impl Callbacks {
         self.refresh(turn.slot, || now);
     }
 
-    pub(super) fn record(&self, turn: Turn) -> &Arc<Record> {
-        &self.entries[turn.slot].record
-    }
-
     #[inline]
     pub(super) fn count_call(&self, turn: Turn, end: Instant, failed: bool) {
-        self.record(turn).count_call(turn.ready, turn.start, end, failed);
+        self.entries[turn.slot].record.count_call(turn.ready, turn.start, end, failed);
     }
 
     /// Ends a call whose claim has ended.

@@ -120,13 +120,17 @@ impl Scheduler {
         let now = self.runtime.rough_now();
         let (called, failed) = (outcome.is_some(), matches!(outcome, Some(Err(_))));
         if called && self.call_log.is_on() {
-            self.log_call(turn, now, failed);
+            self.log_call(turn, job.record(), now, failed);
         }
         if let Some(Err(fault)) = outcome {
-            let record = self.lock().callbacks.record(turn).clone();
-            self.report(fault, &record);
+            self.report(fault, job.record());
         }
         let mut state = self.lock();
+        if let Some(removed) = state.callbacks.take_back(turn, job) {
+            drop(state);
+            self.release(removed);
+            state = self.lock();
+        }
         if called {
             state.callbacks.count_call(turn, now, failed);
         }
@@ -138,8 +142,15 @@ impl Scheduler {
     }
 
     #[cold]
-    fn log_call(&self, turn: Turn, end: Instant, failed: bool) {
-        let record = self.lock().callbacks.record(turn).clone();
+    fn release(&self, removed: Arc<Job>) {
+        let record = removed.record().clone();
+        if let Err(fault) = removed.release(self) {
+            self.report(fault, &record);
+        }
+    }
+
+    #[cold]
+    fn log_call(&self, turn: Turn, record: &Record, end: Instant, failed: bool) {
         let (host, node, callback) = (self.runtime.simulated_host(), record.node.as_deref(), &record.name.lock());
         self.call_log.record(&Call { host, node, callback, ready: turn.ready(), start: turn.start(), end, failed });
     }

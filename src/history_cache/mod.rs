@@ -33,7 +33,7 @@ use instance::Instance;
 pub(crate) use instance::Source;
 use queue::{Content, Links, OF_READER, Queue, Sample};
 use rules::Rules;
-pub(crate) use select::{Access, CachedSample, Scope, Selector, Ticket};
+pub(crate) use select::{Access, BareSample, CachedSample, Scope, Selector, Ticket};
 use state::{COMBINATIONS, Combinations};
 pub use state::{InstanceState, SampleInfo, SampleState, States, ViewState};
 use tail::Waiting;

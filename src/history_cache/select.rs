@@ -8,6 +8,7 @@ use super::arena::Id;
 use super::instance::{Instance, Tally};
 use super::queue::Sample;
 use super::state::{self, Combinations, Generations, combination};
+use super::tail::Waiting;
 use super::{HistoryCache, SampleInfo, SampleState, States, ViewState};
 use crate::cdr::{KeyHash, PayloadKind};
 use crate::payload::Payload;
@@ -24,6 +25,14 @@ pub(crate) struct CachedSample {
     /// In a notice the payload may be either kind, and only its key counts.
     pub kind: PayloadKind,
     pub info: SampleInfo,
+}
+
+/// The same with no info but its writer. In this order the fields are aligned, so moving them stalls no load.
+#[repr(C)]
+pub(crate) struct BareSample {
+    pub writer: Guid,
+    pub payload: Payload,
+    pub kind: PayloadKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,11 +79,12 @@ impl HistoryCache {
 
     /// The same for a caller that wants no info but the writer.
     #[inline(always)]
-    pub(crate) fn take_bare(&mut self) -> Option<(Payload, PayloadKind, Guid)> {
+    pub(crate) fn take_bare(&mut self) -> Option<BareSample> {
         if self.queue.len == 0 {
-            return self.pop_tail().map(|oldest| (oldest.payload, PayloadKind::Sample, oldest.writer));
+            let Waiting { payload, writer, .. } = self.pop_tail()?;
+            return Some(BareSample { payload, writer, kind: PayloadKind::Sample });
         }
-        self.take_linked().map(|CachedSample { payload, kind, info }| (payload, kind, info.writer))
+        self.take_linked().map(|CachedSample { payload, kind, info }| BareSample { payload, writer: info.writer, kind })
     }
 
     #[inline(never)]

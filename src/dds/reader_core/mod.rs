@@ -19,9 +19,8 @@ use super::group::{self, Stage};
 use super::hooks::{self, Hook};
 use super::status::Board;
 use super::{EndpointInfo, Losses, SampleInfo, Status};
-use crate::cdr::{PayloadKind, TopicType};
-use crate::history_cache::{CachedSample, HistoryCache, KeyExtractor};
-use crate::payload::Payload;
+use crate::cdr::TopicType;
+use crate::history_cache::{BareSample, CachedSample, HistoryCache, KeyExtractor};
 use crate::qos::Reliability;
 use crate::rtps::reader::{self, Sink};
 use crate::rtps::wire::{Malformed, Run, Submessage};
@@ -267,7 +266,7 @@ impl ReaderCore {
 
     /// See [`HistoryCache::take_bare`].
     #[inline(always)]
-    pub(super) fn take_bare(&self) -> Option<(Payload, PayloadKind, Guid)> {
+    pub(super) fn take_bare(&self) -> Option<BareSample> {
         self.access(
             #[inline(always)]
             |store| store.cache.take_bare(),
