@@ -1,7 +1,7 @@
 //! A client at the level of payloads: which servers can be reached, and which calls await a reply.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -69,6 +69,8 @@ struct Slot {
     signal: Signal,
     /// Zero until the request is written. Used under the client's lock.
     sequence: AtomicI64,
+    /// Whether the client has let go of it.
+    has_ended: AtomicBool,
 }
 
 #[derive(Default)]
@@ -81,6 +83,7 @@ impl Slot {
     fn end(&self, result: Result<Payload>) {
         let mut outcome = self.outcome.lock();
         outcome.result = Some(result);
+        self.has_ended.store(true, Relaxed);
         if let Some(on_end) = outcome.on_end.take() {
             on_end();
         }
@@ -266,10 +269,10 @@ impl Ticket {
 
     /// How the call ended, once the signal is raised.
     pub(super) fn finish(&self) -> Result<Payload> {
-        let was_sent = self.withdraw();
+        self.withdraw();
         let result = self.slot.outcome.lock().result.take();
         result.unwrap_or_else(|| {
-            let awaited = if was_sent { "a reply from" } else { "a server of" };
+            let awaited = if self.slot.sequence.load(Relaxed) != 0 { "a reply from" } else { "a server of" };
             Err(Error::Timeout { waiting_for: format!("{awaited} {}", self.client.name()), after: self.timeout })
         })
     }
@@ -280,13 +283,13 @@ impl Ticket {
         state.sent.get(&self.slot.sequence.load(Relaxed)).map(|(_, servers)| servers.clone())
     }
 
-    /// Forgets the call, and says whether its request had been sent.
-    fn withdraw(&self) -> bool {
-        let mut state = self.client.state.lock();
-        let sequence = self.slot.sequence.load(Relaxed);
-        state.unsent.remove(&self.number);
-        state.sent.swap_remove(&sequence);
-        sequence != 0
+    /// Has the client forget the call.
+    fn withdraw(&self) {
+        if !self.slot.has_ended.load(Relaxed) {
+            let mut state = self.client.state.lock();
+            state.unsent.remove(&self.number);
+            state.sent.swap_remove(&self.slot.sequence.load(Relaxed));
+        }
     }
 }
 
