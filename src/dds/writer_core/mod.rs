@@ -152,7 +152,13 @@ impl WriterCore {
     }
 
     pub(super) fn answer(&self, peer: GuidPrefix, now: Instant) {
-        self.transmit_for(&mut self.state.lock(), peer, now);
+        let state = &mut *self.state.lock();
+        let had_changes = !state.rtps.history().is_empty();
+        self.transmit_for(state, peer, now);
+        // The alarm was set to ask again for what has now come, and would wake a thread for nothing.
+        if had_changes && state.rtps.history().is_empty() && state.duties.is_none() {
+            state.alarm.ring_at(state.rtps.deadline(), &*self.shared.port);
+        }
     }
 
     /// Like [`Self::transmit`], after a change that concerns one peer.

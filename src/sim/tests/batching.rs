@@ -43,3 +43,19 @@ fn a_batch_does_not_overrun_a_keep_last_callback() {
     pass(&pair.sim, MILLISECOND);
     assert_eq!((numbers(&reader), reader.losses().evicted), (vec![199], 199));
 }
+
+#[test]
+fn an_acknowledged_sample_leaves_no_alarm_behind() {
+    let sim = Simulation::with_seed(4);
+    let host = sim.host("robot");
+    let [near, far] = [(); 2].map(|()| host.participant(Config::default()).unwrap());
+    let (writer, _reader) =
+        (near.writer("topic", Qos::reliable()).unwrap(), far.reader::<Blob>("topic", Qos::reliable()));
+    pass(&sim, 10_100 * MILLISECOND);
+    let next_alarm = || sim.world.state.lock().hosts[0].next_alarm;
+    let announcement = next_alarm();
+    writer.write(&blob(0, 64)).unwrap();
+    assert!(next_alarm() < announcement);
+    pass(&sim, MILLISECOND);
+    assert_eq!(next_alarm(), announcement);
+}
