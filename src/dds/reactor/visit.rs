@@ -19,6 +19,8 @@ use crate::waitset::runtime::rough_system_now;
 const GRACE: Duration = Duration::from_micros(5);
 /// After this long without an answer a visitor yields. Threads that wake each other tend to be put on one core.
 const PATIENCE: Duration = Duration::from_micros(15);
+/// How many visits yield at once after an answer that came only then.
+const YIELDING_VISITS: u8 = 100;
 
 #[derive(Debug)]
 pub(super) struct Visits {
@@ -26,6 +28,7 @@ pub(super) struct Visits {
     /// The latest, whose outcome is learnt when the next begins.
     wait: Option<Wait>,
     yields_from: Instant,
+    yielding_visits: u8,
     ends_at: Instant,
 }
 
@@ -33,15 +36,18 @@ impl Visits {
     pub(super) fn new() -> Self {
         // There are twice the wake-ups to save.
         let anticipation = Anticipation::new(2 * LOOK_OUT);
-        Self { anticipation, wait: None, yields_from: Instant::ZERO, ends_at: Instant::ZERO }
+        Self { anticipation, wait: None, yields_from: Instant::ZERO, yielding_visits: 0, ends_at: Instant::ZERO }
     }
 
     /// `answered` is when samples first came since the last call.
     fn begin(&mut self, written: usize, now: Instant, answered: Instant) {
         if let Some(last) = self.wait {
             self.anticipation.end(last, answered);
+            let needed_a_yield = (self.yields_from..last.awake_until).contains(&answered);
+            let afresh = if needed_a_yield { YIELDING_VISITS } else { 0 };
+            self.yielding_visits = self.yielding_visits.checked_sub(1).unwrap_or(afresh);
         }
-        self.yields_from = now + PATIENCE;
+        self.yields_from = if self.yielding_visits > 0 { now } else { now + PATIENCE };
         self.ends_at = self.wait.insert(self.anticipation.begin(written, now)).awake_until;
     }
 }
@@ -96,5 +102,28 @@ impl Reactor {
         if self.first_samples_at.get() == Instant::NEVER {
             self.first_samples_at.set(now);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 1,000 visits are patient, if an answer takes `micros` from the start or from the first yield.
+    fn patient_visits(micros: u64, needs_a_yield: bool) -> usize {
+        let (mut visits, mut now) = (Visits::new(), Instant::ZERO);
+        let is_patient = |_: &u32| {
+            visits.begin(64, now, now);
+            let is_patient = visits.yields_from > now;
+            now = if needs_a_yield { visits.yields_from } else { now } + Duration::from_micros(micros);
+            is_patient
+        };
+        (0..1000).filter(is_patient).count()
+    }
+
+    #[test]
+    fn a_visitor_that_shares_its_core_with_the_peer_mostly_yields_at_once() {
+        assert_eq!(patient_visits(3, false), 1000);
+        assert!((2..20).contains(&patient_visits(3, true)));
     }
 }
