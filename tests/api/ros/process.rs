@@ -81,13 +81,14 @@ fn a_signal_terminates_a_program_that_declined_it_has_no_context_left_or_has_had
             thread::park();
         }
     });
-    for role in ["declined", "dropped", "twice"] {
+    // A script's background job ignores SIGINT, and a program with no handler inherits that.
+    for (role, signal) in [("declined", Signal::TERM), ("dropped", Signal::INT), ("twice", Signal::INT)] {
         let mut program = Running::start(command(role));
-        program.signal_after("ready", Signal::INT);
+        program.signal_after("ready", signal);
         if role == "twice" {
-            program.signal_after("ending", Signal::INT);
+            program.signal_after("ending", signal);
         }
-        assert_eq!(program.0.wait().unwrap().signal(), Some(Signal::INT.as_raw()), "{role}");
+        assert_eq!(program.0.wait().unwrap().signal(), Some(signal.as_raw()), "{role}");
     }
 }
 
